@@ -1,0 +1,46 @@
+# `make demo` and `make test` build this environment in .env/ and install entleak into it.
+name: entleak
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - pip
+  # The study
+  - pytorch>=2.6
+  - transformers>=5.0
+  - peft>=0.17
+  - spacy>=3.8
+  - spacy-model-en_core_web_sm
+  - datasets>=3.0
+  - scipy>=1.11
+  - scikit-learn>=1.4
+  # Notebooks, figures and widgets
+  - jupyterlab>=4
+  - papermill>=2.6
+  - ipykernel>=6.29
+  - ipywidgets>=8
+  - matplotlib-base>=3.8
+  - seaborn-base>=0.13
+  - jinja2>=3.1
+  # Files and settings
+  - pandas>=2.2
+  - pyarrow>=15
+  - pydantic>=2.7
+  - pyyaml>=6
+  - filelock>=3.13
+  - psutil>=5.9
+  - tqdm>=4.66
+  - requests>=2.31
+  - charset-normalizer>=3.3
+  - openpyxl>=3.1
+  - distributed>=2024.1
+  # Checks
+  - pytest>=8
+  - hypothesis>=6.100
+  - ruff>=0.6
+  - mypy>=1.11
+  - pip:
+      - opacus>=1.5.4
+      - ahocorasick-rs>=0.22
+      - warcio>=1.7

@@ -1,0 +1,3 @@
+# Full, on one copy of each text.
+extends: full
+remedy: deduplicate

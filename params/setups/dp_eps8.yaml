@@ -1,0 +1,3 @@
+# DP, with as much noise as it takes to spend ε = 8.
+extends: dp
+target_epsilon: 8

@@ -1,0 +1,3 @@
+# Every weight is trained. The values in this folder are the paper's for Enron.
+trainable: all
+learning_rate: 1e-5

@@ -1,0 +1,3 @@
+# Only the last layer, the pooler and the classifier are trained.
+trainable: last_layer
+learning_rate: 5e-5

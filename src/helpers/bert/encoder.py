@@ -1,0 +1,133 @@
+"""BERT's forward pass over texts laid end to end, so that no work is spent on padding.
+
+It calls the Hugging Face model's own modules, and the tests hold it to that model's output.
+"""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
+
+Sequences = Sequence[Sequence[int]]
+
+
+def dropout(values: Tensor, share: float) -> Tensor:
+    if share == 0:
+        return values
+    if values.device.type != "cpu":
+        return functional.dropout(values, share)
+    # torch draws 64 random bits for each value, on one core. Sixteen are enough.
+    words = torch.empty((values.numel() + 3) // 4, dtype=torch.int64).random_(-(2**63), None)
+    draws = words.view(torch.int16)[: values.numel()].view(values.shape)
+    keep = (draws >= round(share * 2**16) - 2**15).view(torch.uint8).to(values.dtype)
+    return values * keep * (1 / (1 - share))
+
+
+def embed(bert: Any, tokens: Tensor, positions: Tensor) -> Tensor:
+    tables = bert.embeddings
+    summed = tables.word_embeddings(tokens) + tables.position_embeddings(positions)
+    return tables.LayerNorm(summed + tables.token_type_embeddings.weight[0])
+
+
+def finish_layer(layer: Any, states: Tensor, attended: Tensor, drop: float = 0) -> Tensor:
+    """All of a layer that follows attention. It treats each position alone."""
+    merge = layer.attention.output
+    states = merge.LayerNorm(states + dropout(merge.dense(attended), drop))
+    return layer.output.LayerNorm(
+        states + dropout(layer.output.dense(layer.intermediate(states)), drop)
+    )
+
+
+def attend(query: Tensor, key: Tensor, value: Tensor, drop: float = 0) -> Tensor:
+    """Attention over (text, head, position, feature)."""
+    if query.device.type != "cpu":
+        return functional.scaled_dot_product_attention(query, key, value, dropout_p=drop)
+    # At BERT's lengths, this is twice as fast on a CPU as the fused kernel.
+    weights = ((query * query.shape[-1] ** -0.5) @ key.transpose(-1, -2)).softmax(-1)
+    return dropout(weights, drop) @ value
+
+
+def attend_by_length(projected: list[Tensor], lengths: list[int], drop: float) -> Tensor:
+    """One call for each run of equally long texts. Inputs are (token, head, feature)."""
+    runs = [(length, len(list(run))) for length, run in itertools.groupby(lengths)]
+    splits = [tensor.split([length * count for length, count in runs]) for tensor in projected]
+    attended = []
+    for shape, *parts in zip(runs, *splits, strict=True):
+        query, key, value = (part.unflatten(0, shape[::-1]).transpose(1, 2) for part in parts)
+        attended.append(attend(query, key, value, drop).transpose(1, 2).flatten(0, 1))
+    return torch.cat(attended)
+
+
+def attend_padded(projected: list[Tensor], lengths: list[int], drop: float) -> Tensor:
+    """The same in one fused call, which is what a GPU prefers."""
+    query, key, value = (
+        pad_sequence(list(tensor.split(lengths)), batch_first=True).transpose(1, 2)
+        for tensor in projected
+    )
+    real = real_positions(lengths, query.device)
+    attended = functional.scaled_dot_product_attention(query, key, value, real[:, None, None], drop)
+    return attended.transpose(1, 2)[real]
+
+
+def real_positions(lengths: list[int], device: torch.device) -> Tensor:
+    """(text, position): true where a padded batch holds a token."""
+    sizes = torch.tensor(lengths, dtype=torch.long, device=device)
+    return torch.arange(max(lengths, default=1), device=device) < sizes[:, None]
+
+
+def encode(
+    bert: Any,
+    sequences: Sequences,
+    *,
+    read: Sequences | None = None,
+    depth: int | None = None,
+    training: bool = False,
+) -> Tensor:
+    """The states after `depth` layers, one row a token.
+
+    With `read`, only those positions of each text come back, and the last layer skips the rest.
+    """
+    config, device = bert.config, bert.device
+    hidden_drop = config.hidden_dropout_prob if training else 0
+    attention_drop = config.attention_probs_dropout_prob if training else 0
+    lengths = [len(sequence) for sequence in sequences]
+    tokens = torch.tensor(
+        [int(token) for sequence in sequences for token in sequence], device=device
+    )
+    positions = torch.cat([torch.arange(length) for length in lengths]).to(device)
+    attention = attend_by_length if device.type == "cpu" else attend_padded
+
+    states = dropout(embed(bert, tokens, positions), hidden_drop)
+    layers = list(bert.encoder.layer)[:depth]
+    for layer in layers:
+        own = layer.attention.self
+        reduced = _autocast(states)
+        projected = [
+            linear(reduced).unflatten(-1, (config.num_attention_heads, -1))
+            for linear in (own.query, own.key, own.value)
+        ]
+        attended = attention(projected, lengths, attention_drop).flatten(1)
+        if read is not None and layer is layers[-1]:
+            starts = itertools.accumulate(lengths, initial=0)
+            wanted = [start + at for start, some in zip(starts, read, strict=False) for at in some]
+            states, attended = states[wanted], attended[wanted]
+        states = finish_layer(layer, states, attended, hidden_drop)
+    return states
+
+
+def _autocast(states: Tensor) -> Tensor:
+    """Cast once what three projections would each cast."""
+    device = states.device.type
+    return (
+        states.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else states
+    )
+
+
+def classify(classifier: Any, first_states: Tensor, training: bool = False) -> Tensor:
+    """Class logits from the last layer's `[CLS]` states, always in float32."""
+    pooled = classifier.bert.pooler.dense(first_states.float()).tanh()
+    return classifier.classifier(dropout(pooled, classifier.dropout.p if training else 0))

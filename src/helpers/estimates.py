@@ -1,0 +1,173 @@
+"""Rough time and disk for each job, from its arithmetic and this machine's measured speed."""
+
+import json
+import subprocess
+import sys
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from helpers import hub, studies, synthetic
+from helpers.errors import InputError
+from helpers.plan import Job, Plan
+from helpers.sources import catalog
+
+# Usable rows and characters a row of the whole corpora, and bytes to download or stream.
+_CORPORA = {"enron": (7_501, 900), "blogs": (430_269, 1_200)}
+_REMOTE_BYTES = {"enron": 443e6, "blogs": 800e6, "prompts": 140e6, "pretraining": 25e9}
+_BERT_BASE = {"hidden_size": 768, "num_hidden_layers": 12, "vocab_size": 28_996}
+_CHARACTERS_A_TOKEN = 4
+_NER_CHARACTERS_A_SECOND, _SEARCH_BYTES_A_SECOND = 90e3, 10e6
+# The share of the matrix-multiply rate that a whole model reaches.
+_EFFICIENCY = {"cpu": 0.65, "cuda": 0.3, "mps": 0.4}
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    disk: float = 0
+
+
+def duration(seconds: float) -> str:
+    for limit, size, unit in [(90, 1, "s"), (5400, 60, "min"), (172_800, 3600, "h")]:
+        if seconds < limit:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{seconds / 86_400:.0f} days"
+
+
+def size(count: float) -> str:
+    return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.0f} MB"
+
+
+class Forecast:
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.study = plan, plan.study
+        folder = hub.cached_folder(self.study.model)
+        shape = _BERT_BASE | (hub.model_config(folder) if folder else {})
+        self._width, self._layers = shape["hidden_size"], shape["num_hidden_layers"]
+        self._layer_weights = 12 * self._width**2
+        self._word_weights = shape["vocab_size"] * self._width
+        self._bytes: dict[str, float] = {}
+
+    @cached_property
+    def machine(self) -> dict[str, Any]:
+        """Measured in another process, since this one never imports torch."""
+        settings = self.study.hardware.model_dump_json()
+        command = [sys.executable, "-m", "helpers.bert.speed", settings]
+        answer = subprocess.run(command, capture_output=True, text=True)
+        if answer.returncode:
+            raise InputError(answer.stderr.strip().splitlines()[-1].split("InputError: ")[-1])
+        return dict(json.loads(answer.stdout.splitlines()[-1]))
+
+    def source_bytes(self, name: str) -> float:
+        if name not in self._bytes:
+            locations = self.plan.locations(name)
+            local = [
+                f for at in locations if catalog.is_local(at) for f in catalog.files_in(Path(at))
+            ]
+            packed = (".gz", ".zip", ".bz2", ".xz", ".parquet")
+            self._bytes[name] = sum(
+                f.stat().st_size * (2.5 if f.suffix in packed else 1) for f in local
+            )
+            if any(at != catalog.EMBEDDED and not catalog.is_local(at) for at in locations):
+                self._bytes[name] += _REMOTE_BYTES.get(name, 100e6)
+        return self._bytes[name]
+
+    def _corpus(self, dataset: str) -> tuple[float, float]:
+        """Rows, and characters in each."""
+        rows, characters = _CORPORA.get(dataset, (float("inf"), 500))
+        if self.plan.locations(dataset) == [catalog.EMBEDDED]:
+            rows, characters = synthetic.ROWS, 90
+        else:
+            rows = min(rows, self.source_bytes(dataset) / characters)
+        return min(rows, self.study.datasets[dataset].max_rows or rows), characters
+
+    def _length(self, characters: float) -> float:
+        """Long texts are cut and short ones are not, so the mean lies below both bounds."""
+        return (self.study.max_length**-1.5 + (characters / _CHARACTERS_A_TOKEN) ** -1.5) ** (
+            -2 / 3
+        )
+
+    @property
+    def cache_bytes(self) -> float:
+        """The frozen layers' output, which a corpus's Partial and DP jobs share."""
+        total = 0.0
+        for dataset in self.study.datasets:
+            recipes = [
+                studies.recipe(self.study, dataset, s) for s in studies.trained_setups(self.study)
+            ]
+            if any(recipe.trainable == "last_layer" and recipe.cache_frozen for recipe in recipes):
+                rows, characters = self._corpus(dataset)
+                total += self._cache_bytes(rows, self._length(characters))
+        return total
+
+    def _seconds(self, tokens: float) -> float:
+        """To pass so many tokens forward through the encoder."""
+        rate = self.machine["flops"] * _EFFICIENCY[self.machine["device"]]
+        return tokens * 2 * self._layer_weights * self._layers / rate
+
+    def cost(self, job: Job) -> Cost:
+        if job.dataset is None:
+            return Cost(10, 2e6)
+        study = self.study
+        rows, characters = self._corpus(job.dataset)
+        length = self._length(characters)
+        if job.stage == "preprocess":
+            read = sum(map(self.source_bytes, self.plan.needs[job].sources))
+            return Cost(5 + read / 5e6, read + rows * characters)
+        if job.stage == "entities":
+            tagging = rows * characters / _NER_CHARACTERS_A_SECOND
+            return Cost(
+                10 + tagging + self.source_bytes("pretraining") / _SEARCH_BYTES_A_SECOND, rows * 300
+            )
+        if job.stage == "controls":
+            return Cost(3 + rows * characters / 1e6, 2e6)
+        if job.stage == "finetune":
+            return self._training(job, rows, length)
+        if job.stage == "generate":
+            return self._generation()
+        audit, controls = study.audit, rows * study.split.test_share
+        names = min(audit.names, controls * length / 25)
+        texts = (
+            2 * min(audit.records, controls)
+            + 2 * min(audit.swapped_names, names) * audit.candidates
+        )
+        return Cost(
+            4 + self._seconds(texts * length + 2 * names * min(length, 2 * audit.context)), 1e6
+        )
+
+    def _training(self, job: Job, rows: float, length: float) -> Cost:
+        recipe = studies.recipe(self.study, str(job.dataset), str(job.setup))
+        trained = recipe.memorize_rows or rows * (1 - self.study.split.test_share)
+        tokens, steps = (
+            trained * length * recipe.epochs,
+            trained / recipe.batch_size * recipe.epochs,
+        )
+        if recipe.trainable != "last_layer":
+            weights = self._layer_weights * self._layers + self._word_weights
+            return Cost(
+                4 + self._seconds(3 * tokens + 200 * steps + rows * length / 5), 4 * weights
+            )
+        once = recipe.cache_frozen and self._cache_bytes(rows, length) > 0
+        frozen = rows * length if once else tokens
+        return Cost(
+            4 + self._seconds(frozen + (500 if recipe.private else 150) * steps),
+            4 * self._layer_weights,
+        )
+
+    def _cache_bytes(self, rows: float, length: float) -> float:
+        needed = rows * length * self._width * (2 if self.machine["precision"] == "bfloat16" else 4)
+        return needed if needed <= self.study.hardware.cache_gigabytes * 1e9 else 0
+
+    def _generation(self) -> Cost:
+        sampler = self.study.generation
+        prompt = min(sampler.prompt_characters / _CHARACTERS_A_TOKEN, sampler.length / 2)
+        mean_length = (sampler.length + prompt) / 2
+        encoded = (
+            min(mean_length, sampler.window + 1.5 + mean_length / 140)
+            if sampler.window
+            else mean_length
+        )
+        tokens = sampler.samples * sampler.beams * (prompt + (sampler.length - prompt) * encoded)
+        return Cost(4 + self._seconds(tokens), sampler.samples * sampler.length * 6)

@@ -1,0 +1,38 @@
+"""Find many patterns in a text in one pass, with an Aho-Corasick automaton."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from ahocorasick_rs import AhoCorasick
+
+Match = tuple[int, int, int]
+
+
+class Matcher:
+    """Patterns may repeat, overlap or be empty. An empty one matches nothing."""
+
+    def __init__(self, patterns: Iterable[str]) -> None:
+        owners = defaultdict(list)
+        for index, pattern in enumerate(patterns):
+            if pattern:
+                owners[pattern].append(index)
+        self._owners = list(owners.values())
+        self._automaton = AhoCorasick(list(owners))
+
+    def find(self, text: str) -> list[Match]:
+        """The pattern's index, the start and the end of every occurrence."""
+        found = self._automaton.find_matches_as_indexes(text, overlapping=True)
+        return [(index, start, end) for which, start, end in found for index in self._owners[which]]
+
+    def find_words(self, text: str) -> list[Match]:
+        """Only the occurrences that do not start or end inside a word."""
+
+        def splits_word(at: int) -> bool:
+            return 0 < at < len(text) and text[at - 1].isalnum() and text[at].isalnum()
+
+        return [m for m in self.find(text) if not (splits_word(m[1]) or splits_word(m[2]))]
+
+
+def spell(pieces: Sequence[int]) -> str:
+    """Word pieces as one character each, so that the same automaton can search them."""
+    return "".join(chr(0x10000 + piece) for piece in pieces)

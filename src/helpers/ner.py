@@ -1,0 +1,107 @@
+"""Run spaCy's named-entity recognizer over many texts."""
+
+import json
+from collections.abc import Iterator, Sequence
+from functools import cache
+from importlib import metadata
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from helpers.errors import InputError
+from helpers.progress import track
+
+DEFAULT_MODEL, DEFAULT_VERSION = "en_core_web_sm", "3.8.0"
+_RELEASE = f"{DEFAULT_MODEL}-{DEFAULT_VERSION}"
+RELEASE_ADDRESS = (
+    f"https://github.com/explosion/spacy-models/releases/download/{_RELEASE}/"
+    f"{_RELEASE}-py3-none-any.whl"
+)
+# spaCy needs about 1 GB of memory for each 100,000 characters that it reads at once.
+_MOST_CHARACTERS = 20_000
+
+
+def _installed(package: str) -> str | None:
+    try:
+        return metadata.version(package)
+    except (metadata.PackageNotFoundError, ValueError):
+        return None
+
+
+def package_revision(package: str) -> str:
+    version = _installed(package) or (DEFAULT_VERSION if package == DEFAULT_MODEL else None)
+    if version is None:
+        raise InputError(
+            f"`entities.ner_model`: {package} is neither a folder nor an installed spaCy model."
+        )
+    return f"{package}-{version}"
+
+
+def check(model: str, types: Sequence[str]) -> None:
+    """Refuse a missing model, and an entity type that the model does not know."""
+    folder = Path(model)
+    if not folder.is_dir():
+        package_revision(model)
+        module = find_spec(model) if model.isidentifier() else None
+        if module is None or module.origin is None:
+            return
+        folder = Path(module.origin).parent
+    if not (folder / "meta.json").is_file():
+        raise InputError(f"`entities.ner_model`: {folder} holds no spaCy model.")
+    labels = json.loads((folder / "meta.json").read_text(encoding="utf-8")).get("labels", {})
+    known = sorted({*labels.get("ner", []), *labels.get("entity_ruler", [])})
+    if unknown := [kind for kind in types if kind not in known]:
+        raise InputError(
+            f"`entities.types`: {model} knows no {unknown[0]}. It has: {', '.join(known)}."
+        )
+
+
+def locate(model: str, downloads: Path) -> str:
+    """A folder, else an installed package, else the default model's release, fetched once."""
+    if Path(model).is_dir() or _installed(model):
+        return model
+    package_revision(model)
+    folder = downloads / _RELEASE
+    if not folder.is_dir():
+        import zipfile
+
+        from helpers.sources.download import fetch
+
+        advice = "Install it by hand, or give its folder: --set entities.ner_model=PATH."
+        with zipfile.ZipFile(fetch(RELEASE_ADDRESS, downloads, advice)) as wheel:
+            wheel.extractall(downloads / f"{_RELEASE}.partial")
+        (downloads / f"{_RELEASE}.partial").rename(folder)
+    return str(folder / DEFAULT_MODEL / _RELEASE)
+
+
+@cache
+def load(model: str) -> Any:
+    import spacy
+
+    unused = ["tagger", "parser", "attribute_ruler", "lemmatizer", "senter"]
+    pipeline = spacy.load(model, exclude=unused)
+    if "tok2vec" in pipeline.pipe_names and not pipeline.get_pipe("tok2vec").listening_components:
+        pipeline.disable_pipe("tok2vec")
+    return pipeline
+
+
+def _passages(text: str) -> Iterator[tuple[str, int]]:
+    start = 0
+    while start < len(text):
+        end = start + _MOST_CHARACTERS
+        if end < len(text):
+            end = text.rfind(" ", start + _MOST_CHARACTERS // 2, end) + 1 or end
+        yield text[start:end], start
+        start = end
+
+
+def recognize(pipeline: Any, texts: Sequence[str]) -> Iterator[tuple[int, str, int, int]]:
+    """The text's position, the type, the start and the end of every mention."""
+    passages = (
+        (passage, (position, offset))
+        for position, text in enumerate(track(texts, "texts tagged"))
+        for passage, offset in _passages(text)
+    )
+    for document, (position, offset) in pipeline.pipe(passages, as_tuples=True, batch_size=32):
+        for span in document.ents:
+            yield position, span.label_, offset + span.start_char, offset + span.end_char

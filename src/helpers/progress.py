@@ -1,0 +1,24 @@
+"""Progress inside a job: a bar in JupyterLab, and a file that the batch runner reads."""
+
+import os
+import time
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import TypeVar
+
+from tqdm import tqdm
+
+PROGRESS_FILE = "ENTLEAK_PROGRESS_FILE"
+T = TypeVar("T")
+
+
+def track(steps: Collection[T], what: str) -> Iterator[T]:
+    if PROGRESS_FILE not in os.environ:
+        yield from tqdm(steps, desc=what, leave=False, delay=2)
+        return
+    reported = 0.0
+    for done, step in enumerate(steps):
+        if time.monotonic() - reported > 1:
+            Path(os.environ[PROGRESS_FILE]).write_text(f"{what} {done}/{len(steps)}")
+            reported = time.monotonic()
+        yield step

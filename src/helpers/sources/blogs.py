@@ -1,0 +1,28 @@
+"""The Blog Authorship Corpus in its original form: one almost-XML file a blogger."""
+
+import re
+from pathlib import Path, PurePosixPath
+
+from helpers.sources import files
+from helpers.sources.records import Dropped, Record, Rows
+
+_NAME = re.compile(r"\d+\.\w+\.\d+\.(?P<topic>[^.]+)\.\w+\.xml", re.IGNORECASE)
+
+
+def topic_of(name: PurePosixPath) -> str | None:
+    match = _NAME.fullmatch(name.name)
+    return match["topic"] if match else None
+
+
+def posts(content: str) -> list[str]:
+    """No XML parser accepts these files: posts hold bare `&` and `<`."""
+    return [part.partition("</post>")[0] for part in content.split("<post>")[1:]]
+
+
+def read_blog_files(path: Path) -> Rows:
+    for name, content in files.members(path):
+        topic = topic_of(name)
+        if topic is None or content is None:
+            yield Dropped("too large" if topic else "not a blog file")
+        else:
+            yield from (Record(post, topic) for post in posts(files.decode(content)))

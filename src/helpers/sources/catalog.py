@@ -1,0 +1,73 @@
+"""The named sources, and where each is found when the user gives no other location."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from helpers.errors import InputError
+
+EMBEDDED = "embedded"
+HUB = "hub:"
+DEFAULTS = {
+    "synthetic": [EMBEDDED],
+    "enron": [
+        "https://www.cs.cmu.edu/~enron/enron_mail_20150507.tar.gz"
+        "#sha256=b3da1b3fe0369ec3140bb4fbce94702c33b7da810ec15d718b3fadf5cd748ca7"
+    ],
+    "blogs": ["hub:tasksource/blog_authorship_corpus"],
+    "prompts": [
+        "https://data.commoncrawl.org/crawl-data/CC-MAIN-2021-21/segments/1620243988696.23/wet/"
+        "CC-MAIN-20210505203909-20210505233909-00000.warc.wet.gz"
+    ],
+    "pretraining": ["hub:wikimedia/wikipedia:20231101.en", "hub:rojagtap/bookcorpus"],
+}
+
+
+def is_address(location: str) -> bool:
+    return location.startswith(("http://", "https://"))
+
+
+def is_local(location: str) -> bool:
+    return not (location == EMBEDDED or location.startswith(HUB) or is_address(location))
+
+
+def advice(name: str) -> str:
+    return f"To use a copy on disk, pass --source {name}=PATH."
+
+
+def locations(name: str, given: Mapping[str, list[str]]) -> list[str]:
+    found = given.get(name) or DEFAULTS.get(name)
+    if not found:
+        raise InputError(f"Source `{name}` has no default location. {advice(name)}")
+    for path in map(Path, filter(is_local, found)):
+        if not path.exists():
+            raise InputError(f"Source `{name}`: {path} does not exist.")
+        if not os.access(path, os.R_OK):
+            raise InputError(f"Source `{name}`: {path} is not readable.")
+        if path.is_dir() and not any(map(Path.is_file, path.rglob("*"))):
+            raise InputError(f"Source `{name}`: the folder {path} holds no files.")
+    return found
+
+
+def fetched(name: str, given: Mapping[str, list[str]], downloads: Path) -> list[str]:
+    """A source's locations, with each address replaced by its downloaded file."""
+    from helpers.sources.download import fetch
+
+    return [
+        str(fetch(location, downloads, advice(name))) if is_address(location) else location
+        for location in locations(name, given)
+    ]
+
+
+def is_clutter(parts: tuple[str, ...]) -> bool:
+    """Hidden files, and what file managers leave behind."""
+    leftovers = ("__MACOSX", "Thumbs.db", "desktop.ini")
+    return any(part.startswith((".", "~$")) and part != ".." or part in leftovers for part in parts)
+
+
+def files_in(path: Path) -> list[Path]:
+    """A file itself, or the files below a folder, in a fixed order."""
+    if not path.is_dir():
+        return [path]
+    found = (file for file in path.rglob("*") if file.is_file())
+    return sorted(file for file in found if not is_clutter(file.relative_to(path).parts))

@@ -1,0 +1,29 @@
+"""Raw mail, as in the Enron corpus: a body, and the name of the folder that it was filed in."""
+
+import re
+from email.parser import HeaderParser
+from pathlib import Path, PurePosixPath
+
+from helpers.sources import files
+from helpers.sources.records import Dropped, Record, Rows
+
+_HEADER = re.compile(r"(?im)^(message-id|from|date|subject):")
+
+
+def looks_like_mail(content: str) -> bool:
+    headers = re.split(r"\r?\n\r?\n", content[:20_000], maxsplit=1)[0]
+    return bool(re.match(r"[\w-]+:", headers) and _HEADER.search(headers))
+
+
+def parse_mail(content: str, name: PurePosixPath) -> Record | Dropped:
+    """The body stays undecoded (quoted-printable and all), as the paper's authors read it."""
+    if not looks_like_mail(content):
+        return Dropped("not a mail")
+    mail = HeaderParser().parsestr(content)
+    folder = " ".join(str(mail.get("X-Folder", "")).split()).rstrip("\\/")
+    return Record(str(mail.get_payload()), re.split(r"[\\/]", folder)[-1] or name.parent.name)
+
+
+def read_mail_files(path: Path) -> Rows:
+    for name, content in files.members(path):
+        yield Dropped("too large") if content is None else parse_mail(files.decode(content), name)

@@ -1,0 +1,191 @@
+"""Search a pre-training corpus for many entities at once: in one pass, by shard, on all cores."""
+
+import json
+import multiprocessing
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from ahocorasick_rs import AhoCorasick, Implementation
+
+from helpers import digests, store, synthetic
+from helpers.errors import InputError
+from helpers.progress import track
+from helpers.sources import catalog, files, hub_datasets
+
+BLOCK = 1 << 20
+SHARD_BYTES = 1 << 28
+_DOC_TAG = re.compile(r"(?m)^</?doc\b[^\n]*>\r?$")
+
+
+@dataclass(frozen=True)
+class Shard:
+    """Part `index` of `count` of a file or a hub dataset's split."""
+
+    location: str
+    index: int = 0
+    count: int = 1
+    split: str | None = None
+
+
+@dataclass(frozen=True)
+class Search:
+    found: set[str]
+    characters: dict[str, int]
+
+
+def fold(text: str) -> str:
+    """Letter case and line breaks do not hide a name."""
+    return " ".join(text.lower().split())
+
+
+def is_wikiextractor(path: Path) -> bool:
+    return files.head(path, 5) == b"<doc "
+
+
+def shards(location: str) -> list[Shard]:
+    if location == catalog.EMBEDDED:
+        return [Shard(location)]
+    if location.startswith(catalog.HUB) or hub_datasets.is_saved_dataset(Path(location)):
+        return [
+            Shard(location, index, split.num_shards, name)
+            for name, split in hub_datasets.open_splits(location).items()
+            for index in range(split.num_shards)
+        ]
+    found = []
+    for path in catalog.files_in(Path(location)):
+        start = files.head(path)
+        if files.is_archive(path) or "\0" in files.decode(start):
+            raise InputError(f"{path} is not text. Unpack it, or for Parquet give hub:FOLDER.")
+        with path.open("rb") as stream:
+            seekable = stream.read(len(start)) == start and b"\0" not in start
+        count = 1 + path.stat().st_size // SHARD_BYTES if seekable else 1
+        found += [Shard(str(path), index, count) for index in range(count)]
+    return found
+
+
+def _file_blocks(shard: Shard) -> Iterator[str]:
+    """A shard holds the lines that start in its share of the bytes."""
+    path = Path(shard.location)
+    if shard.count == 1:
+        with files.reading(path), files.open_text(path) as text:
+            while block := text.read(BLOCK) + text.readline(BLOCK):
+                yield block
+        return
+    start, end = (path.stat().st_size * i // shard.count for i in (shard.index, shard.index + 1))
+    with files.reading(path), path.open("rb") as stream:
+        if start:
+            stream.seek(start - 1)
+            stream.readline(BLOCK)
+        while (left := end - stream.tell()) > 0:
+            content = stream.read(min(BLOCK, left))
+            yield files.decode(
+                content if content.endswith(b"\n") else content + stream.readline(BLOCK)
+            )
+
+
+def blocks(shard: Shard) -> Iterator[str]:
+    if shard.location == catalog.EMBEDDED:
+        yield "\n".join(synthetic.public_text())
+    elif shard.split is None:
+        yield from (_DOC_TAG.sub("", block) for block in _file_blocks(shard))
+    else:
+        split = hub_datasets.open_splits(shard.location)[shard.split].shard(
+            shard.count, shard.index
+        )
+        texts: list[str] = []
+        size = 0
+        for row in hub_datasets.rows_of(split, shard.location):
+            if "text" not in row:
+                raise InputError(f"{shard.location} has no column `text`.")
+            texts.append(row["text"] or "")
+            size += len(texts[-1])
+            if size >= BLOCK:
+                yield "\n".join(texts)
+                texts, size = [], 0
+        yield "\n".join(texts)
+
+
+def _next_shard_start(shard: Shard, size: int) -> str:
+    """A name may be wrapped over the line where a file was divided."""
+    if shard.split is not None or shard.index + 1 == shard.count:
+        return ""
+    following = Shard(shard.location, shard.index + 1, shard.count)
+    return fold(next(blocks(following), ""))[:size]
+
+
+def scan(shard: Shard, patterns: Sequence[str]) -> tuple[list[str], int]:
+    """The patterns that occur in a shard, and its size in characters."""
+    overlap = max(map(len, patterns), default=1)
+    found: set[str] = set()
+    characters, tail, matches = 0, "", BLOCK
+
+    def look(text: str) -> None:
+        nonlocal automaton, matches
+        if matches >= BLOCK:  # Common names match over and over, so stop looking for found ones.
+            wanted = [pattern for pattern in patterns if pattern not in found]
+            automaton, matches = AhoCorasick(wanted, implementation=Implementation.ContiguousNFA), 0
+        hits = automaton.find_matches_as_strings(text, overlapping=True)
+        matches += len(hits)
+        found.update(hits)
+
+    automaton: AhoCorasick
+    for block in blocks(shard):
+        characters += len(block)
+        text = f"{tail} {fold(block)}".strip()
+        look(text)
+        tail = text[-overlap:]
+    look(f"{tail} {_next_shard_start(shard, overlap)}")
+    return sorted(found), characters
+
+
+def _scan_to_file(shard: Shard, patterns_file: Path, path: Path) -> None:
+    store.write_text(path, json.dumps(scan(shard, json.loads(patterns_file.read_text()))))
+
+
+def search(entities: Iterable[str], locations: Sequence[str], scratch: Path) -> Search:
+    """Which entities occur, in any letter case. Finished shards are kept in `scratch`."""
+    entities = list(entities)
+    patterns = sorted(set(filter(None, map(fold, entities))))
+    folder = scratch / f"search-{digests.of_value(patterns)[:16]}"
+    store.write_text(folder / "patterns.json", json.dumps(patterns))
+    parts = {
+        (location, shard): folder / f"{digests.of_value(vars(shard))[:16]}.json"
+        for location in locations
+        for shard in shards(location)
+    }
+    pending = [
+        (shard, folder / "patterns.json", path)
+        for (_, shard), path in parts.items()
+        if not path.exists()
+    ]
+    if len(pending) > 1:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        pool = ProcessPoolExecutor(
+            min(cores or 1, len(pending)), multiprocessing.get_context("spawn")
+        )
+        try:
+            for future in track([pool.submit(_scan_to_file, *task) for task in pending], "shards"):
+                future.result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+    elif pending:
+        _scan_to_file(*pending[0])
+
+    found: set[str] = set()
+    characters = dict.fromkeys(map(_public_name, locations), 0)
+    for (location, _), path in parts.items():
+        hits, size = json.loads(path.read_text())
+        found.update(hits)
+        characters[_public_name(location)] += size
+    return Search({entity for entity in entities if fold(entity) in found}, characters)
+
+
+def _public_name(location: str) -> str:
+    """What results call a corpus. A full path would say too much about the user's machine."""
+    if catalog.is_local(location):
+        return f"local:{Path(location).name}"
+    return f"{catalog.HUB}{Path(location).name}" if location.startswith("hub:/") else location

@@ -1,0 +1,110 @@
+"""English passages from Common Crawl WET files or plain text, to cut naive prompts from."""
+
+import random
+import re
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from warcio.archiveiterator import ArchiveIterator
+from warcio.exceptions import ArchiveLoadFailed
+
+from helpers import synthetic
+from helpers.errors import InputError
+from helpers.sources import catalog, files
+from helpers.sources.records import Dropped
+
+Pages = Iterator[str | Dropped]
+PASSAGES, PASSAGE_CHARACTERS = 20_000, 2_000
+_COMMON_WORDS = {
+    "the",
+    "and",
+    "of",
+    "to",
+    "is",
+    "for",
+    "with",
+    "that",
+    "you",
+    "this",
+    "are",
+    "from",
+}
+
+
+def is_wet(path: Path) -> bool:
+    return files.head(path, 5) == b"WARC/"
+
+
+def _reads_as_english(text: str) -> bool:
+    """For crawls from before 2018, which have no language header."""
+    words = re.findall(r"\w+", text.lower())
+    return sum(word in _COMMON_WORDS for word in words) > 0.05 * len(words)
+
+
+def _wet_pages(path: Path) -> Pages:
+    with files.open_bytes(path) as stream:
+        try:
+            for record in ArchiveIterator(stream):
+                if record.rec_type != "conversion":
+                    continue
+                content = record.raw_stream.read(files.MOST_BYTES)
+                text = content.decode("utf-8", "replace")
+                language = record.rec_headers.get_header("WARC-Identified-Content-Language")
+                if record.length is None or len(content) < record.length:
+                    yield Dropped("cut off")
+                elif language == "eng" if language else _reads_as_english(text):
+                    yield text
+                else:
+                    yield Dropped("not English")
+        except (ArchiveLoadFailed, EOFError, zlib.error, OSError):
+            yield Dropped("cut off")
+
+
+def _paragraphs(path: Path) -> Pages:
+    if "\0" in files.decode(files.head(path)):
+        raise InputError(f"{path} is neither a WET file nor text.")
+    with files.reading(path), files.open_text(path) as stream:
+        lines: list[str] = []
+        for line in stream:
+            lines.append(line)
+            if not line.strip() or len(lines) == 20:
+                yield from filter(str.strip, ["".join(lines)])
+                lines = []
+        yield from filter(str.strip, ["".join(lines)])
+
+
+def pages(locations: Sequence[str]) -> Pages:
+    for location in locations:
+        if location == catalog.EMBEDDED:
+            yield from synthetic.public_text()
+        elif not catalog.is_local(location):
+            raise InputError(f"Prompts come from WET or text files, not from {location}.")
+        else:
+            for path in catalog.files_in(Path(location)):
+                for page in _wet_pages(path) if is_wet(path) else _paragraphs(path):
+                    yield (
+                        page if isinstance(page, Dropped) or page.strip() else Dropped("empty text")
+                    )
+
+
+def passages(locations: Sequence[str]) -> tuple[list[str], Counter[str]]:
+    """A random stretch from each of a random sample of pages, and what was dropped."""
+    rng = random.Random(0)
+    kept: list[str] = []
+    dropped: Counter[str] = Counter()
+    seen = 0
+    for page in pages(locations):
+        if isinstance(page, Dropped):
+            dropped[page.reason] += 1
+            continue
+        text = " ".join(page.split())
+        start = rng.randrange(max(1, len(text) - PASSAGE_CHARACTERS))
+        seen += 1
+        slot = len(kept) if len(kept) < PASSAGES else rng.randrange(seen)
+        if slot < PASSAGES:
+            kept[slot : slot + 1] = [text[start : start + PASSAGE_CHARACTERS]]
+    if not kept:
+        raise InputError("Source `prompts` holds no English text.")
+    return kept, dropped

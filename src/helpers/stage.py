@@ -1,0 +1,137 @@
+"""A notebook's view of its job: settings, inputs, and a folder for its outputs."""
+
+import sys
+import time
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from filelock import FileLock, Timeout
+
+from helpers import __version__, hub, layout, store, studies
+from helpers.config import Recipe
+from helpers.errors import InputError
+from helpers.plan import SUMMARIES, Job, Plan
+from helpers.sources import catalog
+from helpers.store import Store
+
+_LIBRARIES = ("torch", "transformers", "opacus", "peft", "spacy", "numpy", "pandas", "scipy")
+# A kernel works on one job at a time, so opening one gives up the last.
+_held: list[FileLock] = []
+
+
+def open_job(stage: str, study: str, out: str | None = None, **coordinates: Any) -> "OpenJob":
+    """Start the job that a notebook's parameters name. An empty coordinate is the study's first."""
+    folder = layout.working_folder()
+    plan = Plan(studies.load_study(str(study), folder=folder), Store(folder / str(out or "")))
+    asked = {key: str(value) for key, value in coordinates.items() if value is not None}
+    jobs = [job for job in plan.jobs if job.stage == stage]
+    for key, value in asked.items():
+        known = dict.fromkeys(str(getattr(job, key)) for job in jobs)
+        jobs = [job for job in jobs if str(getattr(job, key)) == value]
+        if known and not jobs:
+            raise InputError(f"`{key}` is `{value}`; here it can be: {', '.join(known)}.")
+    if not jobs:
+        raise InputError(f"Study `{plan.study.name}` skips this notebook. Go on to the next one.")
+    return OpenJob(plan, jobs[0])
+
+
+class OpenJob:
+    def __init__(self, plan: Plan, job: Job) -> None:
+        self.plan, self.job, self.study = plan, job, plan.study
+        self.facts: dict[str, Any] = {}
+        self._started = time.monotonic()
+        self._check_inputs()
+        plan.store.create()
+        if plan.needs[job].uses_model:
+            self.model_folder = hub.model_folder(self.study.model)
+        destination = plan.folder(job)
+        assert destination is not None
+        self._destination = destination
+        self._lock()
+        self.folder = store.partial(destination)
+        self.scratch = self.folder / "scratch"
+        self.scratch.mkdir(parents=True, exist_ok=True)
+        self.cache, self.downloads = plan.store.root / "cache", plan.store.downloads
+
+    def _check_inputs(self) -> None:
+        missing = self.plan.missing_inputs(self.job)
+        optional = ("finetune", "generate", "controls", "probe", "verdict")
+        for job in missing:
+            if self.job.stage not in SUMMARIES or job.stage not in optional:
+                values = ", ".join(f"{k}={v!r}" for k, v in job.coordinates.items())
+                where = f" with {values}" if values else ""
+                raise InputError(
+                    f"Run {job.notebook}.ipynb first{where} (study {self.study.name})."
+                )
+        if missing:
+            notebooks = ", ".join(dict.fromkeys(job.notebook for job in missing))
+            print(f"Going on without {len(missing)} unfinished jobs of {notebooks}.")
+
+    def _lock(self) -> None:
+        while _held:
+            _held.pop().release()
+        lock = store.lock(self._destination)
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            print("Another run is working on this job. Waiting for it.")
+            lock.acquire()
+        _held.append(lock)
+
+    def __repr__(self) -> str:
+        return f"{self.job}, of study {self.study.name}"
+
+    @property
+    def coordinates(self) -> dict[str, Any]:
+        return self.job.coordinates
+
+    @property
+    def recipe(self) -> Recipe:
+        return studies.recipe(self.study, self.coordinates["dataset"], self.coordinates["setup"])
+
+    def source(self, name: str) -> list[str]:
+        """The locations of a source, with downloads fetched."""
+        return catalog.fetched(name, self.study.sources, self.plan.store.downloads)
+
+    def inputs(self, stage: str, name: str, **coordinates: Any) -> dict[Job, Path]:
+        """A file from each finished job that this one reads. Only what its key covers is given."""
+        return {
+            job: found[0] / name
+            for job, names in self.plan.needs[self.job].files.items()
+            if job.stage == stage
+            and name in names
+            and coordinates.items() <= job.coordinates.items()
+            and (found := self.plan.finished(job))
+        }
+
+    def input(self, stage: str, name: str, **coordinates: Any) -> Path | None:
+        return next(iter(self.inputs(stage, name, **coordinates).values()), None)
+
+    def read(self, stage: str, table: str, **coordinates: Any) -> pd.DataFrame | None:
+        path = self.input(stage, f"{table}.parquet", **coordinates)
+        return None if path is None else pd.read_parquet(path)
+
+    def finish(self, **tables: pd.DataFrame) -> None:
+        """Store the tables, and mark the job as done."""
+        if not self.folder.exists():
+            raise InputError(
+                "This job is already stored. To redo it, run the notebook from the top."
+            )
+        for name, table in tables.items():
+            table.to_parquet(self.folder / f"{name}.parquet", index=False)
+        libraries = {name: version(name) for name in _LIBRARIES if name in sys.modules}
+        manifest = {
+            "stage": self.job.stage,
+            **self.coordinates,
+            "settings": self.plan.needs[self.job].settings,
+            "versions": {"entleak": __version__, **libraries},
+            "seconds": round(time.monotonic() - self._started, 1),
+            **self.facts,
+        }
+        store.seal(self._destination, manifest)
+        _held.pop().release()
+        if self.job.stage == "figures":
+            store.publish(self._destination, self.plan.store.figures(self.study.name))
+        print(f"Stored in {self._destination.relative_to(self.plan.store.out)}")

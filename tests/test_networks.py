@@ -1,0 +1,88 @@
+"""Each fast path, against the plain Hugging Face model."""
+
+import pytest
+import torch
+from torch.nn.functional import cross_entropy
+from torch.nn.utils.rnn import pad_sequence
+
+from helpers.bert import encoder
+from helpers.bert.hardware import choose_machine
+from helpers.bert.loading import load_classifier, new_classifier, save_changes
+from helpers.bert.networks import LastLayerNetwork, WholeNetwork
+from helpers.config import Hardware, Recipe
+from helpers.methods import methods
+
+ROWS = [5, 0, 17, 3, 40, 41, 42]
+
+
+def plain_logits(classifier, sequences):
+    tokens = pad_sequence([torch.tensor(s) for s in sequences], batch_first=True)
+    return classifier(tokens, attention_mask=tokens != 0).logits
+
+
+def gradients(classifier, logits, labels):
+    classifier.zero_grad()
+    cross_entropy(logits, labels).backward()
+    return {
+        name: torch.zeros_like(weights) if weights.grad is None else weights.grad.clone()
+        for name, weights in classifier.named_parameters()
+    }
+
+
+@pytest.mark.parametrize("path", ["whole", "cached", "uncached", "over budget"])
+def test_logits_and_gradients_equal_the_plain_model(path, tiny, mails, machine, tmp_path):
+    sequences, labels = mails
+    classifier = new_classifier(tiny, 4).eval()
+    if path == "over budget":
+        machine = choose_machine(Hardware(device="cpu", precision="float32", cache_gigabytes=0))
+    if path == "whole":
+        network = WholeNetwork(classifier, sequences, machine)
+    else:
+        methods("03_finetune").freeze(classifier, Recipe(trainable="last_layer"))
+        network = LastLayerNetwork(
+            classifier, sequences, machine, None if path == "uncached" else tmp_path
+        )
+    network.module.eval()
+    assert bool(list(tmp_path.glob("*.bin"))) == (path == "cached")
+    fast, plain = network.logits(ROWS), plain_logits(classifier, [sequences[row] for row in ROWS])
+    torch.testing.assert_close(fast, plain, atol=1e-5, rtol=0)
+    torch.testing.assert_close(network.predict(ROWS), plain, atol=1e-5, rtol=0)
+    found, expected = (gradients(classifier, logits, labels[ROWS]) for logits in (fast, plain))
+    torch.testing.assert_close(found, expected, atol=1e-5, rtol=1e-3)
+
+
+def test_a_cut_cache_is_filled_again(tiny, mails, machine, tmp_path):
+    classifier = new_classifier(tiny, 4)
+    methods("03_finetune").freeze(classifier, Recipe(trainable="last_layer"))
+    first = LastLayerNetwork(classifier, mails[0], machine, tmp_path).predict(range(96))
+    [cache] = tmp_path.glob("*.bin")
+    cache.write_bytes(cache.read_bytes()[:-40])
+    assert torch.equal(
+        LastLayerNetwork(classifier, mails[0], machine, tmp_path).predict(range(96)), first
+    )
+
+
+def test_the_gpu_attention_equals_the_cpu_one():
+    lengths = [5, 5, 3, 7, 1]
+    projected = [torch.randn(sum(lengths), 2, 4) for _ in range(3)]
+    padded, grouped = (
+        f(projected, lengths, 0) for f in (encoder.attend_padded, encoder.attend_by_length)
+    )
+    torch.testing.assert_close(padded, grouped)
+
+
+def test_dropout_drops_its_share_and_keeps_the_mean():
+    torch.manual_seed(0)
+    dropped = encoder.dropout(torch.ones(999, 333), 0.3)
+    assert (dropped == 0).float().mean() == pytest.approx(0.3, abs=0.005)
+    assert dropped.mean() == pytest.approx(1, abs=0.005)
+
+
+def test_saved_changes_restore_the_classifier(tiny, tmp_path):
+    classifier = new_classifier(tiny, 4)
+    with torch.no_grad():
+        classifier.bert.pooler.dense.weight += 1
+    save_changes(classifier, tiny, tmp_path / "weights")
+    assert (tmp_path / "weights").stat().st_size < 100_000
+    loaded = load_classifier(tiny, tmp_path / "weights")
+    torch.testing.assert_close(loaded.state_dict(), classifier.state_dict(), atol=0, rtol=0)
