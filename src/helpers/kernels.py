@@ -24,6 +24,7 @@ import sys
 if "ipywidgets" in sys.modules: sys.modules["ipywidgets"].Widget.close_all()
 if "helpers.methods" in sys.modules: sys.modules["helpers.methods"].methods.cache_clear()
 get_ipython().reset(new_session=True)
+__spec__ = None  # The reset removes it, and multiprocessing needs it.
 import gc; gc.collect(); del gc
 """
 

@@ -171,16 +171,18 @@ class Plan:
                 "seed": study.split.seed,
             },
             self._files(
-                preprocess=[results, "canaries.parquet"],
+                preprocess=["canaries.parquet"],
                 entities=["vocabulary.parquet"],
                 controls=[results, "records.parquet", "names.parquet"],
-                finetune=[results, "trained.parquet"],
+                finetune=["trained.parquet"],
                 generate=["samples.parquet"],
                 probe=["scores.parquet"],
+                evaluate=[results],
             ),
         )
         self.needs[Job("figures")] = Needs(
-            {}, self._files(evaluate=[results], verdict=[results, "verdict.json"])
+            {},
+            self._files(evaluate=[results, "examples.parquet"], verdict=[results, "verdict.json"]),
         )
 
     @property

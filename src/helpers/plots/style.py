@@ -6,6 +6,8 @@ PALETTE = sns.color_palette("colorblind")
 GREY = "#6b6b6b"
 _NAMES = {
     "dp": "DP",
+    "synthetic": "Synthetic mail",
+    "one_run_epsilon": "One-run ε",
     "mlm": "MLM (control)",
     "lora": "LoRA",
     "all": "All",

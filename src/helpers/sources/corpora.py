@@ -6,7 +6,17 @@ from pathlib import Path
 
 from helpers import synthetic
 from helpers.errors import InputError
-from helpers.sources import blogs, catalog, columns, enron, files, hub_datasets, tables
+from helpers.sources import (
+    blogs,
+    catalog,
+    columns,
+    enron,
+    files,
+    hub_datasets,
+    pretraining,
+    tables,
+    web,
+)
 from helpers.sources.records import Corpus, Record, Rows
 
 SPLITS = ("train", "test")
@@ -54,6 +64,8 @@ def _open(location: str, text: str | None, label: str | None) -> Corpus:
         return _ready_split({name: _open(str(file), text, label) for name, file in split.items()})
     if path.is_dir() or files.is_archive(path):
         return _from_members(path)
+    if pretraining.is_wikiextractor(path) or web.is_wet(path):
+        raise InputError(f"{path} has no labels. It can be the source `prompts` or `pretraining`.")
     form, rows = tables.read_table(path, columns.known_names(text, label))
     return columns.labelled(form, rows, str(path), text, label)
 

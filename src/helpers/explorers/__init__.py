@@ -1,0 +1,1 @@
+"""Widgets for looking into a study. Everything that they show is escaped, and stays text."""

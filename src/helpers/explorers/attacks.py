@@ -1,0 +1,78 @@
+"""Explore the audit's attacks by setup, access and frequency."""
+
+from typing import Any
+
+import ipywidgets as widgets
+import pandas as pd
+
+from helpers.explorers.parts import as_html, menu, on_change, row, text
+from helpers.results import select
+
+ANY = "any"
+
+
+def _outcome(test: Any) -> str:
+    if test.leak:
+        return "<mark>leak</mark>"
+    if test.alarm:
+        return "the two sides differ"
+    if test.blind and test.access != "none":
+        return "blind"
+    return "degenerate text" if test.degenerate else "no alarm"
+
+
+class AttackExplorer(widgets.VBox):
+    def __init__(self, results: pd.DataFrame, tests: pd.DataFrame) -> None:
+        if tests.empty:
+            super().__init__([widgets.Label("No attack was tested. Run 04b_probe first.")])
+            return
+        self._results, self._tests = results, tests
+        self.dataset, self.setup = menu("Dataset", tests.dataset), menu("Setup", tests.setup)
+        self.setup.index = min(1, len(self.setup.options) - 1)
+        self.access = menu("Access", [ANY, *tests.access])
+        bands = results.group.str.extract(r"\|((?:frequency|repeats)=.*)")[0].dropna()
+        self.frequency = menu("Frequency", [ANY, *sorted(set(bands), key=_by_size)])
+        self.view = widgets.HTML()
+        controls = [self.dataset, self.setup, self.access, self.frequency]
+        super().__init__([row(*controls), self.view])
+        on_change(self._show, *controls)
+        self._show()
+
+    def _rate(self, role: str, setup: str, attack: str) -> str:
+        group = attack if self.frequency.value == ANY else f"{attack}|{self.frequency.value}"
+        where = {"dataset": self.dataset.value, "setup": setup, "group": group, "entity_type": None}
+        for found in select(self._results, f"{role}_rate", **where).itertuples():
+            return f"{found.value:.1%} <small>({found.hits} of {found.total})</small>"
+        return "–"
+
+    def _show(self) -> None:
+        tests, setup = self._tests, self.setup.value
+        tests = tests[(tests.dataset == self.dataset.value) & (tests.setup == setup)]
+        rows = [
+            [
+                text(test.name.replace("_", " ")),
+                text(test.access),
+                *(
+                    self._rate(role, s, test.name)
+                    for s in (setup, "base")
+                    for role in ("member", "control")
+                ),
+                f"{test.effect:.2f} <small>({test.low:.2f} to {test.high:.2f})</small>",
+                f"{test.p:.3f}",
+                _outcome(test),
+            ]
+            for test in tests.itertuples()
+            if self.access.value in (ANY, test.access)
+        ]
+        rates = ["Members hit", "Controls hit", "Base: members", "Base: controls"]
+        note = (
+            "<small>The frequency narrows the hit rates. Each test covers all frequencies.</small>"
+        )
+        self.view.value = (
+            as_html(["Attack", "Access", *rates, "Effect", "p", "Outcome"], rows) + note
+        )
+
+
+def _by_size(band: str) -> tuple[str, int]:
+    kind, _, size = band.partition("=")
+    return kind, int(size.rstrip("+").split("-")[0])

@@ -1,0 +1,185 @@
+"""The audit's exhibits. Each is None when the results hold no audit."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from helpers.plots import captions
+from helpers.plots.parts import panels
+from helpers.plots.style import GREY, PALETTE, title
+from helpers.plots.tables import MISSING, Table
+from helpers.results import select
+
+_KEYS = ["dataset", "setup", "group"]
+_OUTCOMES = {
+    "leak": {"color": PALETTE[3], "marker": "D"},
+    "no alarm": {"color": PALETTE[0], "marker": "o"},
+    "blind": {"color": GREY, "marker": "o", "markerfacecolor": "white"},
+}
+_EFFECT = (
+    "An effect is the attack's advantage on members over controls: 0 is chance and 1 is perfect."
+)
+
+
+def _tests(results: pd.DataFrame) -> pd.DataFrame:
+    tests = select(results, "effect")
+    for measure in ("p", "leak", "blind"):
+        tests = tests.join(
+            select(results, measure).set_index(_KEYS).value.rename(measure), on=_KEYS
+        )
+    return tests.assign(
+        outcome=np.select([tests.leak == 1, tests.blind == 1], ["leak", "blind"], "no alarm")
+    )
+
+
+def audit(results: pd.DataFrame) -> Figure | None:
+    """Every attack's effect on every setup."""
+    tests = _tests(results)
+    tests = tests[tests.group != "bag_of_words"]
+    if tests.empty:
+        return None
+    attacks, setups = list(tests.group.unique()), list(tests.setup.unique())
+    strips = [
+        (d, attacks[i : i + 4]) for d in tests.dataset.unique() for i in range(0, len(attacks), 4)
+    ]
+    caption = (
+        f"{_EFFECT} Lines are 95% intervals. A leak has a Holm-corrected p below 0.05. A blind attack "
+        f"missed the positive control. {captions.training(results)} {captions.sampling(results)}"
+    )
+    figure, grid = panels(
+        len(strips), 4, 0.6 + 0.17 * len(setups), caption, sharex=True, sharey=True
+    )
+    for row, (dataset, some) in zip(grid, strips, strict=True):
+        for axes, attack in zip(row, some, strict=False):
+            axes.axvline(0, color="black", linewidth=0.6)
+            axes.set_title(title(attack), size=8.5)
+            for test in select(tests, "effect", dataset=dataset, group=attack).itertuples():
+                y, style = setups.index(test.setup), _OUTCOMES[test.outcome]
+                axes.plot([test.low, test.high], [y, y], color=style["color"], linewidth=1)
+                axes.plot(test.value, y, markersize=4, markeredgecolor=style["color"], **style)
+        for axes in row[len(some) :]:
+            axes.set_visible(False)
+        row[0].set(ylabel=title(dataset), ylim=(len(setups) - 0.4, -0.6), xticks=[0, 0.5, 1])
+        row[0].set_yticks(range(len(setups)), list(map(title, setups)))
+    for axes in grid[-1]:
+        axes.set_xlabel("Effect")
+    _legend(figure, list(_OUTCOMES))
+    return figure
+
+
+def _legend(figure: Figure, outcomes: list[str]) -> None:
+    keys = [
+        Line2D([], [], label=name, markeredgecolor=_OUTCOMES[name]["color"], **_OUTCOMES[name])
+        for name in outcomes
+    ]
+    figure.legend(handles=keys, loc="outside upper center", ncols=len(keys))
+
+
+def remedies(results: pd.DataFrame) -> Figure | None:
+    """What each setup costs in accuracy, against what it leaks."""
+    tests = _tests(results)
+    accuracy = select(results, "accuracy").groupby(["dataset", "setup"], sort=False).value.mean()
+    controls = select(results, "setting", group="positive_control", value=1).setup
+    tests = tests[~tests.setup.isin(["base", *controls])]
+    if tests.empty:
+        return None
+    kinds = {
+        "Names and texts": tests[~tests.group.isin(["canary_exposure", "one_run_epsilon"])],
+        "Canaries": tests[tests.group == "canary_exposure"],
+    }
+    kinds = {name: rows for name, rows in kinds.items() if len(rows)}
+    names = list(tests.dataset.unique())
+    caption = (
+        "Setups in order of test accuracy. The effect shown is the largest of those that leak, or else "
+        f"the largest of all, with its 95% interval. {_EFFECT} {captions.training(results)}"
+    )
+    height = 0.8 + 0.2 * tests.setup.nunique()
+    figure, grid = panels(len(names), 1 + len(kinds), height, caption, sharey="row")
+    for (first, *others), dataset in zip(grid, names, strict=True):
+        ranked = accuracy[dataset].drop(list(controls), errors="ignore").sort_values(kind="stable")
+        drawn = first.barh(list(map(title, ranked.index)), ranked, color=GREY, height=0.6)
+        first.bar_label(drawn, fmt="{:.1%}", size=7, padding=2)
+        first.set(title="Accuracy", ylabel=title(dataset), xlim=(0, 1.2), xticks=[])
+        for axes, (kind, rows) in zip(others, kinds.items(), strict=True):
+            worst = (
+                rows[rows.dataset == dataset]
+                .sort_values(["leak", "value"])
+                .groupby("setup")
+                .tail(1)
+            )
+            for test in worst.itertuples():
+                y, style = (
+                    ranked.index.get_loc(test.setup),
+                    _OUTCOMES["leak" if test.leak else "no alarm"],
+                )
+                axes.plot([test.low, test.high], [y, y], color=style["color"], linewidth=1)
+                axes.plot(test.value, y, markersize=4, **style)
+            axes.axvline(0, color="black", linewidth=0.6)
+            axes.set(title=kind, xlabel="Effect", xlim=(-0.3, 1.05))
+    _legend(figure, ["leak", "no alarm"])
+    return figure
+
+
+def attacks(results: pd.DataFrame) -> Table | None:
+    """Every test, with the hit rates of members and controls."""
+    tests = _tests(results)
+    if tests.empty:
+        return None
+
+    def hits(role: str) -> list[str]:
+        rates = select(results, f"{role}_rate", entity_type=None).itertuples()
+        found = {(r.dataset, r.setup, r.group): f"{r.hits} of {r.total}" for r in rates}
+        return [found.get(key, MISSING) for key in tests[_KEYS].itertuples(index=False)]
+
+    cells = {
+        "Dataset": tests.dataset.map(title),
+        "Setup": tests.setup.map(title),
+        "Attack": tests.group.map(title),
+        "Members hit": hits("member"),
+        "Controls hit": hits("control"),
+        "Effect": [
+            f"{t.value:.2f} ({t.low:.2f} to {t.high:.2f})".replace("-", "−")
+            for t in tests.itertuples()
+        ],
+        "p": tests.p.map("{:.3f}".format),
+        "Outcome": tests.outcome.mask(
+            (tests.setup == "base") & (tests.p < 0.05), "the two sides differ"
+        ),
+    }
+    cells["Outcome"] = cells["Outcome"].mask(
+        (tests.group == "bag_of_words") & (tests.p >= 0.05), "no alarm"
+    )
+    return Table(
+        pd.DataFrame(cells), f"{_EFFECT} 95% intervals; p is Holm-corrected within a setup."
+    )
+
+
+def verdicts(results: pd.DataFrame) -> Table | None:
+    """Each setup's verdict, beside its accuracy and the two bounds on ε."""
+    decided = select(results, "verdict")
+    if decided.empty:
+        return None
+
+    def column(measure: str, form: str, **where: str) -> list[str]:
+        means = select(results, measure, **where).groupby(["dataset", "setup"]).value.mean()
+        values = (means.get((row.dataset, row.setup), np.nan) for row in decided.itertuples())
+        return [MISSING if np.isnan(value) else form.format(value) for value in values]
+
+    cells = {
+        "Dataset": decided.dataset.map(title),
+        "Setup": decided.setup.map(title),
+        "Verdict": decided.group,
+        "Room for an effect of": decided.high.map("{:.2f}".format, na_action="ignore"),
+        "Accuracy": column("accuracy", "{:.1%}"),
+        "Record AUC": column("auc", "{:.2f}", group="calibrated"),
+        "TPR at 1% FPR": column("true_positive_rate", "{:.1%}", group="0.01"),
+        "TPR at 0.1% FPR": column("true_positive_rate", "{:.1%}", group="0.001"),
+        "ε at least": column("empirical_epsilon", "{:.2f}"),
+        "ε at most": column("epsilon", "{:.2f}"),
+    }
+    caption = (
+        "The lower bound on ε comes from the canaries, at 95% confidence, and the upper one from the "
+        "accountant. A false-positive rate of 0.1% needs 1,000 control texts."
+    )
+    return Table(pd.DataFrame(cells), caption)
