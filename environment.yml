@@ -33,14 +33,12 @@ dependencies:
   - tqdm>=4.66
   - requests>=2.31
   - charset-normalizer>=3.3
-  - openpyxl>=3.1
-  - distributed>=2024.1
   # Checks
   - pytest>=8
   - hypothesis>=6.100
   - ruff>=0.6
   - mypy>=1.11
   - pip:
-      - opacus>=1.5.4
+      - opacus>=1.6
       - ahocorasick-rs>=0.22
       - warcio>=1.7

@@ -1,3 +1,6 @@
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -57,3 +60,24 @@ def mails(tokenizer):
     classes = sorted({mail.label for mail in corpus})
     sequences = tokenizer([mail.text for mail in corpus]).input_ids
     return sequences, torch.tensor([classes.index(mail.label) for mail in corpus])
+
+
+def entleak(*arguments, cwd=None):
+    command = [sys.executable, "-m", "helpers", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, cwd=cwd)
+
+
+@pytest.fixture(scope="session")
+def smoke(tmp_path_factory):
+    """The folder of a finished smoke study, run as a user would. Copy it before changing it."""
+    out = tmp_path_factory.mktemp("smoke")
+    run = subprocess.run(
+        [sys.executable, ROOT / "run_all.py", "smoke"], capture_output=True, text=True, cwd=out
+    )
+    assert run.returncode == 0, run.stdout + run.stderr
+    return out
+
+
+@pytest.fixture
+def smoke_copy(smoke, tmp_path):
+    return Path(shutil.copytree(smoke, tmp_path / "out"))

@@ -207,7 +207,7 @@ class Study(Settings):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        lists = {
+        lists: dict[str, list[Any]] = {
             "setups": self.setups,
             "seeds": self.seeds,
             "generation.prompts": self.generation.prompts,

@@ -55,6 +55,7 @@ class Run:
         self.failures: list[Failure] = []
         self.running: dict[Future, Job] = {}
         self.ended = 0
+        self._announced: set[Job] = set()
         forecast = Forecast(plan)
         self.clock = Clock(forecast, jobs, slots)
         self.workers = Workers(slots, forecast.machine["gpus"])
@@ -70,17 +71,28 @@ class Run:
         left = f"; {self.clock.left()}" if self.ended < self.total else ""
         tqdm.write(f"[{self.ended}/{self.total}] {job}: {outcome}{left}")
 
+    def _taken(self, job: Job) -> bool:
+        """Is another run on the same folder working on this job?"""
+        folder = self.plan.folder(job)
+        taken = folder is not None and store.is_locked(folder)
+        if taken and job not in self._announced:
+            self._announced.add(job)
+            tqdm.write(f"{job}: another run or an open notebook has it, so waiting")
+        return taken
+
     def _start_ready(self, threads: ThreadPoolExecutor) -> None:
         for job in list(self.waiting):
             inputs = self.plan.needs[job].files
             unsettled = {*self.waiting, *self.running.values()}
             if len(self.running) == self.slots or not unsettled.isdisjoint(inputs):
                 continue
-            self.waiting.remove(job)
             blocked = not all(map(self.plan.done, inputs))
+            if not blocked and self._taken(job):
+                continue
+            self.waiting.remove(job)
             if blocked or self.plan.done(job):
                 self.clock.stop(job)
-                self._report(job, "not run, as an input failed" if blocked else "inputs unchanged")
+                self._report(job, "not run, as an input failed" if blocked else "up to date")
                 continue
             self.clock.start(job)
             parameters = {"study": str(self.study_file), "out": str(self.plan.store.out)}
@@ -116,6 +128,8 @@ class Run:
         ):
             while self.waiting or self.running:
                 self._start_ready(threads)
+                if self.waiting and not self.running:
+                    time.sleep(0.5)
                 for future in wait(self.running, 1, FIRST_COMPLETED).done:
                     self._collect(future)
                 doing = [f"{job} {self.workers.progress(job)}" for job in self.running.values()]

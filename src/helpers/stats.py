@@ -64,7 +64,7 @@ def compare(
         member, dtype=int
     )
     keys, index = np.unique(keys, return_inverse=True)
-    sums = np.bincount(index, np.asarray(values, dtype=float))
+    sums = np.bincount(index, np.asarray(values, dtype=float)).astype(float)
     sizes, is_member = np.bincount(index).astype(float), keys % 2 == 1
 
     assignment = is_member.astype(float)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from helpers import digests
 from helpers.errors import InputError
@@ -79,6 +79,14 @@ def lock(folder: Path) -> FileLock:
     """The operating system frees this lock when its holder dies."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     return FileLock(folder.with_name(folder.name + ".lock"), thread_local=False)
+
+
+def is_locked(folder: Path) -> bool:
+    try:
+        with lock(folder).acquire(timeout=0):
+            return False
+    except Timeout:
+        return True
 
 
 def seal(folder: Path, facts: Manifest) -> None:

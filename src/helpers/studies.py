@@ -24,8 +24,8 @@ class _Loader(yaml.SafeLoader):
 
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
         keys = [key.value for key, _ in node.value]
-        for key, _ in node.value:
-            if keys.count(key.value) > 1:
+        for place, (key, _) in enumerate(node.value):
+            if key.value in keys[:place]:
                 raise yaml.MarkedYAMLError(
                     None, None, f"`{key.value}` is set twice", key.start_mark
                 )
@@ -67,7 +67,7 @@ def _validated(schema: type[S], values: dict[str, Any], origin: str) -> S:
     try:
         return schema.model_validate(values)
     except ValidationError as error:
-        sections = [Study, config.Generation, *Settings.__subclasses__()]
+        sections: list[type[Settings]] = [config.Generation, *Settings.__subclasses__()]
         known = {key for section in sections for key in section.model_fields}
         problems = []
         for found in error.errors():
@@ -139,6 +139,15 @@ def _pair(argument: str, flag: str, form: str) -> tuple[str, str]:
     return key.strip(), value
 
 
+def _untune(values: Any, key: str, inside_tuning: bool = False) -> None:
+    """`--set training.KEY` means every setup, so the file's `tuning` must not hide it."""
+    if isinstance(values, dict):
+        if inside_tuning:
+            values.pop(key, None)
+        for name, nested in values.items():
+            _untune(nested, key, inside_tuning or name == "tuning")
+
+
 def load_study(
     study: str, changes: Sequence[str] = (), sources: Sequence[str] = (), folder: Path | None = None
 ) -> Study:
@@ -151,6 +160,8 @@ def load_study(
         value = _parse(text, f"--set {key}")
         if key.startswith("sources."):
             value = _anchored(value, folder)
+        if key.startswith("training."):
+            _untune(values, key.removeprefix("training."))
         for part in reversed(key.split(".")):
             value = {part: value}
         values = _merged(values, value)
@@ -171,6 +182,8 @@ def load_study(
 
 
 def _check_recipes(study: Study) -> None:
+    shared = {"trainable": "all" if study.training.get("memorize_rows") else "last_layer"}
+    _validated(Recipe, shared | study.training, f"Study `{study.name}`, `training`")
     for dataset, settings in study.datasets.items():
         for setup in [*trained_setups(study), *study.tuning, *settings.tuning]:
             recipe(study, dataset, setup)

@@ -42,7 +42,7 @@ class WholeNetwork:
     def predict(self, rows: Sequence[int]) -> Tensor:
         """Logits without dropout, in the order of `rows`."""
         self.module.eval()
-        found = {}
+        found: dict[int, Tensor] = {}
         for part in track(
             list(passes(rows, self.lengths, self.machine.inference_tokens)), "passes"
         ):
@@ -68,7 +68,7 @@ class LastLayerNetwork(WholeNetwork):
 
     @torch.no_grad()
     def _frozen(self, rows: Sequence[int], training: bool) -> dict[int, Tensor]:
-        states = {}
+        states: dict[int, Tensor] = {}
         for part in passes(rows, self.lengths, self.machine.inference_tokens):
             with self.machine.autocast():
                 sequences = [self.sequences[row] for row in part]

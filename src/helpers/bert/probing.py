@@ -16,7 +16,7 @@ def _each(
     sequences: Sequences, machine: Machine, answer: Callable[[list[int]], Any]
 ) -> list[Tensor]:
     lengths = [len(sequence) for sequence in sequences]
-    answers = {}
+    answers: dict[int, Tensor] = {}
     for part in track(
         list(passes(range(len(lengths)), lengths, machine.inference_tokens)), "probes"
     ):

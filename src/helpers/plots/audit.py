@@ -44,8 +44,9 @@ def audit(results: pd.DataFrame) -> Figure | None:
         (d, attacks[i : i + 4]) for d in tests.dataset.unique() for i in range(0, len(attacks), 4)
     ]
     caption = (
-        f"{_EFFECT} Lines are 95% intervals. A leak has a Holm-corrected p below 0.05. A blind attack "
-        f"missed the positive control. {captions.training(results)} {captions.sampling(results)}"
+        f"{_EFFECT} Lines are 95% intervals. A leak has a Holm-corrected p below 0.05. A blind "
+        f"attack missed the positive control. {captions.training(results)} "
+        f"{captions.sampling(results).removeprefix('Ours: ')}"
     )
     figure, grid = panels(
         len(strips), 4, 0.6 + 0.17 * len(setups), caption, sharex=True, sharey=True
@@ -91,8 +92,9 @@ def remedies(results: pd.DataFrame) -> Figure | None:
     kinds = {name: rows for name, rows in kinds.items() if len(rows)}
     names = list(tests.dataset.unique())
     caption = (
-        "Setups in order of test accuracy. The effect shown is the largest of those that leak, or else "
-        f"the largest of all, with its 95% interval. {_EFFECT} {captions.training(results)}"
+        "Setups in order of test accuracy. The effect shown is the largest of those that leak, "
+        f"or else the largest of all, with its 95% interval. {_EFFECT} "
+        f"{captions.training(results)}"
     )
     height = 0.8 + 0.2 * tests.setup.nunique()
     figure, grid = panels(len(names), 1 + len(kinds), height, caption, sharey="row")
@@ -179,7 +181,7 @@ def verdicts(results: pd.DataFrame) -> Table | None:
         "ε at most": column("epsilon", "{:.2f}"),
     }
     caption = (
-        "The lower bound on ε comes from the canaries, at 95% confidence, and the upper one from the "
-        "accountant. A false-positive rate of 0.1% needs 1,000 control texts."
+        "The lower bound on ε comes from the canaries, at 95% confidence, and the upper one from "
+        "the accountant. A false-positive rate of 0.1% needs 1,000 control texts."
     )
     return Table(pd.DataFrame(cells), caption)

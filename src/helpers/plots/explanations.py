@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from helpers.config import ENTITY_TYPES, PAPER_SETUPS
 from helpers.plots import captions
-from helpers.plots.parts import as_percent, panels, points
+from helpers.plots.parts import as_percent, label_log_axis, panels, points
 from helpers.plots.style import GREY, PALETTE, title
 from helpers.results import select
 
@@ -51,8 +51,8 @@ def risk(results: pd.DataFrame) -> Figure | None:
         (dataset, attack) for dataset in names for attack in ("embedding_difference", "fill_in")
     ]
     caption = (
-        "Share of names hit, with 95% Wilson intervals. A name in many texts rarely has a control, and "
-        "may occur in control texts too, so read the frequent ones against Base."
+        "Share of names hit, with 95% Wilson intervals. A name in many texts rarely has a "
+        "control, and may occur in control texts too, so read the frequent ones against Base."
     )
     figure, grid = panels(len(strips), 3, 1.9, caption, sharey="row", width_ratios=[1, 1, 1.8])
     series = [
@@ -82,8 +82,9 @@ def membership(results: pd.DataFrame) -> Figure | None:
         return None
     names = list(rates.dataset.unique())
     caption = (
-        "Left: record membership; the dashed line is chance, and a rate of zero is left out. Right: mean "
-        "exposure of planted canaries (solid) and unplanted ones (dotted); with no memory it is about 1.44."
+        "Left: record membership; the dashed line is chance, and a rate of zero is left out. "
+        "Right: mean exposure of planted canaries (solid) and unplanted ones (dotted); with no "
+        "memory it is about 1.44."
     )
     figure, grid = panels(len(names), 2, 2.6, caption)
     for (left, right), dataset in zip(grid, names, strict=True):
@@ -91,6 +92,8 @@ def membership(results: pd.DataFrame) -> Figure | None:
             left.loglog(own.group.astype(float), own.value, **_STYLES[setup])
         left.plot([0.001, 1], [0.001, 1], color="black", linestyle="--", linewidth=0.7)
         left.set(title=title(dataset), xlabel="False-positive rate", ylabel="True-positive rate")
+        for axis in (left.xaxis, left.yaxis):
+            label_log_axis(axis, lambda share: f"{100 * share:g}%")
         for role, line in [("member", "-"), ("control", ":")]:
             for setup, own in _by_setup(select(results, f"{role}_exposure"), dataset):
                 exposure = _levels(own, "canary_exposure", "repeats").value.rename(int).sort_index()
@@ -111,12 +114,13 @@ def sampling(results: pd.DataFrame) -> Figure | None:
     names = list(curves.dataset.unique())
     caption = f"Naive prompts, all entities, substring matching. {captions.sampling(results)}"
     figure, grid = panels(len(names), 3, 2.3, caption, width_ratios=[1.4, 1, 1])
-    qualities = {"distinct_2": "Distinct token pairs", "repetition": "Repeated tokens in a sample"}
+    qualities = {"distinct_2": "Distinct token pairs", "repetition": "Repeated tokens"}
     for (left, *others), dataset in zip(grid, names, strict=True):
         for setup, own in _by_setup(curves, dataset):
             left.semilogx(own.group.astype(int), own.value, **_STYLES[setup])
         left.set(title=title(dataset), xlabel="Samples drawn", ylabel="Entities found")
         as_percent(left.yaxis)
+        label_log_axis(left.xaxis, "{:,.0f}".format)
         for axes, (quality, heading) in zip(others, qualities.items(), strict=True):
             measured = select(results, "text_quality", prompt="naive", group=quality)
             for setup, own in _by_setup(measured, dataset):

@@ -1,7 +1,7 @@
 """What the figures are built from."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import NullFormatter
 
 from helpers.plots.style import GREY, PALETTE, title, use_style
 
@@ -33,13 +33,19 @@ def panels(
 
 
 def as_percent(axis: Any) -> None:
-    axis.set_major_formatter(PercentFormatter(1))
+    axis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+
+
+def label_log_axis(axis: Any, label: Callable[[float], str]) -> None:
+    """The default labels are mathematical markup, which our style shows as text."""
+    axis.set_major_formatter(lambda value, _: label(value))
+    axis.set_minor_formatter(NullFormatter())
 
 
 def bars(
     axes: Any, rows: pd.DataFrame, setups: Sequence[str], hue: str, levels: Sequence[str]
 ) -> None:
-    """Rates by setup, with their intervals and values. A missing one is marked, not left at zero."""
+    """Rates by setup, with their intervals and values. A missing one is marked as such."""
     grid = pd.MultiIndex.from_product([levels, setups], names=[hue, "setup"])
     cells = rows.set_index([hue, "setup"])[["value", "low", "high"]].reindex(grid).reset_index()
     colours = PALETTE[: len(levels)]

@@ -61,7 +61,7 @@ def _choose(
 def labelled(
     form: str, table: TableRows, origin: str, text: str | None, label: str | None
 ) -> Corpus:
-    """A table's rows as records. The Kaggle Enron file and the blog table are known by their columns."""
+    """A table's rows as records. The Kaggle mail and the blogs are known by their columns."""
     rows = (row if isinstance(row, Dropped) else _folded(row) for row in table)
     first = list(itertools.islice(rows, 1000))
     sample = [row for row in first if not isinstance(row, Dropped)]

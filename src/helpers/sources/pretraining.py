@@ -117,29 +117,36 @@ def _next_shard_start(shard: Shard, size: int) -> str:
     return fold(next(blocks(following), ""))[:size]
 
 
+class _Finder:
+    def __init__(self, patterns: Sequence[str]) -> None:
+        self.found: set[str] = set()
+        self._patterns = patterns
+        self._rebuild()
+
+    def _rebuild(self) -> None:
+        wanted = [pattern for pattern in self._patterns if pattern not in self.found]
+        self._automaton = AhoCorasick(wanted, implementation=Implementation.ContiguousNFA)
+        self._matches = 0
+
+    def look(self, text: str) -> None:
+        hits = self._automaton.find_matches_as_strings(text, overlapping=True)
+        self.found.update(hits)
+        self._matches += len(hits)
+        if self._matches >= BLOCK:  # Common names match over and over, so drop the found ones.
+            self._rebuild()
+
+
 def scan(shard: Shard, patterns: Sequence[str]) -> tuple[list[str], int]:
     """The patterns that occur in a shard, and its size in characters."""
-    overlap = max(map(len, patterns), default=1)
-    found: set[str] = set()
-    characters, tail, matches = 0, "", BLOCK
-
-    def look(text: str) -> None:
-        nonlocal automaton, matches
-        if matches >= BLOCK:  # Common names match over and over, so stop looking for found ones.
-            wanted = [pattern for pattern in patterns if pattern not in found]
-            automaton, matches = AhoCorasick(wanted, implementation=Implementation.ContiguousNFA), 0
-        hits = automaton.find_matches_as_strings(text, overlapping=True)
-        matches += len(hits)
-        found.update(hits)
-
-    automaton: AhoCorasick
+    finder, overlap = _Finder(patterns), max(map(len, patterns), default=1)
+    characters, tail = 0, ""
     for block in blocks(shard):
         characters += len(block)
         text = f"{tail} {fold(block)}".strip()
-        look(text)
+        finder.look(text)
         tail = text[-overlap:]
-    look(f"{tail} {_next_shard_start(shard, overlap)}")
-    return sorted(found), characters
+    finder.look(f"{tail} {_next_shard_start(shard, overlap)}")
+    return sorted(finder.found), characters
 
 
 def _scan_to_file(shard: Shard, patterns_file: Path, path: Path) -> None:

@@ -6,6 +6,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from warcio.archiveiterator import ArchiveIterator
 from warcio.exceptions import ArchiveLoadFailed
@@ -43,10 +44,23 @@ def _reads_as_english(text: str) -> bool:
     return sum(word in _COMMON_WORDS for word in words) > 0.05 * len(words)
 
 
+class _UntilCut:
+    """Gives all of a gzip file that came before a cut. Its own `read` loses the last of that."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream, self.tell = stream, stream.tell
+
+    def read(self, size: int = -1) -> bytes:
+        try:
+            return bytes(self._stream.read1(size))
+        except EOFError:
+            return b""
+
+
 def _wet_pages(path: Path) -> Pages:
     with files.open_bytes(path) as stream:
         try:
-            for record in ArchiveIterator(stream):
+            for record in ArchiveIterator(_UntilCut(stream)):
                 if record.rec_type != "conversion":
                     continue
                 content = record.raw_stream.read(files.MOST_BYTES)
@@ -58,7 +72,7 @@ def _wet_pages(path: Path) -> Pages:
                     yield text
                 else:
                     yield Dropped("not English")
-        except (ArchiveLoadFailed, EOFError, zlib.error, OSError):
+        except (ArchiveLoadFailed, zlib.error, OSError):
             yield Dropped("cut off")
 
 

@@ -1,0 +1,38 @@
+# The environment lives in .env/. It is built when it is missing or its files have changed.
+ENV := $(CURDIR)/.env
+BIN := $(ENV)/bin
+CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
+PYTHON ?= python3
+READY := .env/.ready
+
+export PATH := $(BIN):$(PATH)
+
+.PHONY: demo test lint lab env
+
+demo: $(READY)
+	.env/bin/python run_all.py demo
+
+test: lint
+	.env/bin/python -m pytest
+
+lint: $(READY)
+	.env/bin/ruff check .
+	.env/bin/ruff format --check .
+	.env/bin/mypy
+
+lab: $(READY)
+	.env/bin/jupyter lab --ServerApp.root_dir=. $(LAB_OPTIONS) notebooks/01_preprocess.ipynb
+
+env: $(READY)
+
+$(READY): environment.yml pyproject.toml
+	rm -rf "$(ENV)"
+ifeq ($(CONDA),)
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "entleak needs Python 3.11 or newer, or micromamba, mamba or conda.")'
+	$(PYTHON) -m venv "$(ENV)"
+	"$(BIN)/python" -m pip install --editable ".[test]"
+else
+	CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true "$(CONDA)" env create --prefix "$(ENV)" --file environment.yml
+	"$(BIN)/python" -m pip install --no-deps --editable .
+endif
+	touch $@
