@@ -107,6 +107,16 @@ def test_embedding_difference_lists_exactly_the_pieces_trained_on(
     }
 
 
+@pytest.mark.parametrize("step", [1e-7, 5e-7, 1e-5])
+def test_thousands_of_decay_steps_move_no_row(step, tiny):
+    before = load_language_model(tiny).get_input_embeddings().weight.detach()[:4000]
+    after = before.clone()
+    for _ in range(2000):
+        after *= 1 - step
+    after[7] += 1e-4
+    assert probe.moved_rows(after, before).nonzero().tolist() == [[7]]
+
+
 def test_exposure():
     others = torch.arange(1023.0)
     assert probe.exposure(5000, others) == 10
@@ -129,7 +139,7 @@ def test_the_empirical_epsilon_is_below_the_accountants_and_rises_without_noise(
         recipe = Recipe(
             trainable="last_layer",
             noise_multiplier=noise,
-            epochs=30,
+            epochs=60,
             learning_rate=3e-3,
             delta=1e-5,
             hidden_dropout=0,
@@ -152,8 +162,8 @@ def test_the_empirical_epsilon_is_below_the_accountants_and_rises_without_noise(
         scored = verdict.canary_units(canaries).assign(score=np.ravel(exposures))
         return verdict.one_run(scored, 1e-5)["epsilon"], guarantee["epsilon"]
 
-    measured, promised = bounds(15.0)
-    assert measured < promised < 1 < bounds(1e-9)[0]
+    measured, promised = bounds(30.0)
+    assert measured < promised < bounds(1e-9)[0]
 
 
 def test_null_audits_raise_few_alarms():

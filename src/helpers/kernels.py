@@ -70,11 +70,12 @@ class Kernel:
         self._channels.start_channels()
         await self._channels.wait_for_ready(timeout=120)
 
+    async def _reset(self) -> None:
+        await self._channels.execute(_RESET, silent=True, reply=True, timeout=120)
+
     def execute(self, notebook: Path, executed: Path, parameters: dict[str, Any]) -> None:
         self._progress_file.write_text("")
-        run_sync(self._channels.execute_interactive)(
-            _RESET, silent=True, output_hook=lambda _: None
-        )
+        run_sync(self._reset)()
         papermill.execute_notebook(
             notebook,
             executed,

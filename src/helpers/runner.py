@@ -1,16 +1,16 @@
 """Run a study's unfinished jobs, in order, and say how far along it is."""
 
 import time
-from collections.abc import Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from collections.abc import Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import ExitStack
 
 from tqdm import tqdm
 
 from helpers import digests, preflight, store, studies
 from helpers.estimates import Forecast, duration
 from helpers.plan import NOTEBOOKS, Job, Plan
-from helpers.workers import Failure, Workers
+from helpers.workers import Failure, Worker
 
 
 def jobs_until(plan: Plan, stage: str | None) -> list[Job]:
@@ -51,14 +51,14 @@ class Clock:
 
 class Run:
     def __init__(self, plan: Plan, jobs: list[Job], slots: int) -> None:
-        self.plan, self.slots, self.waiting, self.total = plan, slots, list(jobs), len(jobs)
+        self.plan, self.waiting, self.total = plan, list(jobs), len(jobs)
         self.failures: list[Failure] = []
-        self.running: dict[Future, Job] = {}
+        self.running: dict[Future, tuple[Job, Worker]] = {}
         self.ended = 0
         self._announced: set[Job] = set()
         forecast = Forecast(plan)
         self.clock = Clock(forecast, jobs, slots)
-        self.workers = Workers(slots, forecast.machine["gpus"])
+        self.idle = [Worker(slot, slots, forecast.machine["gpus"]) for slot in range(slots)]
         # The notebooks read the study as it was resolved here, with `--set` and `--source` in it.
         settings = studies.as_yaml(plan.study)
         self.home = plan.store.root / "studies" / plan.study.name
@@ -80,11 +80,11 @@ class Run:
             tqdm.write(f"{job}: another run or an open notebook has it, so waiting")
         return taken
 
-    def _start_ready(self, threads: ThreadPoolExecutor) -> None:
+    def _start_ready(self) -> None:
         for job in list(self.waiting):
             inputs = self.plan.needs[job].files
-            unsettled = {*self.waiting, *self.running.values()}
-            if len(self.running) == self.slots or not unsettled.isdisjoint(inputs):
+            unsettled = {*self.waiting, *(job for job, _ in self.running.values())}
+            if not self.idle or not unsettled.isdisjoint(inputs):
                 continue
             blocked = not all(map(self.plan.done, inputs))
             if not blocked and self._taken(job):
@@ -97,11 +97,12 @@ class Run:
             self.clock.start(job)
             parameters = {"study": str(self.study_file), "out": str(self.plan.store.out)}
             executed = self.home / f"{str(job).replace(' ', '-')}.ipynb"
-            future = threads.submit(self.workers.run, job, parameters | job.coordinates, executed)
-            self.running[future] = job
+            worker = self.idle.pop()
+            self.running[worker.submit(job, parameters | job.coordinates, executed)] = job, worker
 
     def _collect(self, future: Future) -> None:
-        job = self.running.pop(future)
+        job, worker = self.running.pop(future)
+        self.idle.append(worker)
         failure = future.result()
         if failure is None and not self.plan.done(job):
             cause = "Does the notebook call `job.finish`? Were code or data edited during the run?"
@@ -109,30 +110,18 @@ class Run:
         self.failures += [failure] if failure else []
         self._report(job, f"{'FAILED after ' if failure else ''}{duration(self.clock.stop(job))}")
 
-    @contextmanager
-    def _threads(self) -> Iterator[ThreadPoolExecutor]:
-        threads = ThreadPoolExecutor(self.slots)
-        try:
-            yield threads
-        except BaseException:
-            self.workers.kill()
-            raise
-        finally:
-            threads.shutdown(cancel_futures=True)
-            self.workers.close()
-
     def execute(self) -> None:
-        with (
-            self._threads() as threads,
-            tqdm(bar_format="{desc}", leave=False, disable=None) as line,
-        ):
+        with ExitStack() as stack:
+            for worker in self.idle:
+                stack.callback(worker.close)
+            line = stack.enter_context(tqdm(bar_format="{desc}", leave=False, disable=None))
             while self.waiting or self.running:
-                self._start_ready(threads)
+                self._start_ready()
                 if self.waiting and not self.running:
                     time.sleep(0.5)
                 for future in wait(self.running, 1, FIRST_COMPLETED).done:
                     self._collect(future)
-                doing = [f"{job} {self.workers.progress(job)}" for job in self.running.values()]
+                doing = [f"{job} {worker.progress()}" for job, worker in self.running.values()]
                 line.set_description_str(" | ".join([self.clock.left(), *doing]))
 
 

@@ -24,8 +24,8 @@ tuning:
 
 A setup's recipe is its file in `params/setups/`, then `training`, then `tuning`, then the dataset's
 `tuning`. The last one wins. A setup that `extends` another starts from that one's finished recipe,
-so tuning `full` tunes the remedies built on it. On the command line, `--set training.KEY=VALUE` also
-replaces that key in the file's `tuning`.
+so tuning `full` tunes the remedies built on it. On the command line,
+`--set training.KEY=VALUE` also replaces that key in the file's `tuning`.
 """
 _SECTIONS = {
     "Top level": Study,

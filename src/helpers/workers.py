@@ -1,7 +1,7 @@
 """Run one job on a kernel, and say in a line what went wrong."""
 
 import os
-import queue
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -58,44 +58,48 @@ def _failure(job: Job, error: Exception, executed: Path) -> Failure:
     )
 
 
-class Workers:
-    """So many kernels, each started when it is first needed."""
+class Worker:
+    """A kernel, started when it is first needed, and the one thread that talks to it.
 
-    def __init__(self, slots: int, gpus: int) -> None:
-        self._environments = [_environment(slot, slots, gpus) for slot in range(slots)]
-        self._kernels: dict[int, Kernel] = {}
-        self._busy: dict[Job, int] = {}
-        self._free: queue.SimpleQueue[int] = queue.SimpleQueue()
-        for slot in range(slots):
-            self._free.put(slot)
+    A kernel's sockets belong to the event loop of the thread that opened them.
+    """
 
-    def run(self, job: Job, parameters: dict[str, Any], executed: Path) -> Failure | None:
+    def __init__(self, slot: int, slots: int, gpus: int) -> None:
+        self._environment = _environment(slot, slots, gpus)
+        self._thread = ThreadPoolExecutor(1)
+        self._kernel: Kernel | None = None
+        self._closing = False
+
+    def submit(
+        self, job: Job, parameters: dict[str, Any], executed: Path
+    ) -> Future[Failure | None]:
+        return self._thread.submit(self._run, job, parameters, executed)
+
+    def _run(self, job: Job, parameters: dict[str, Any], executed: Path) -> Failure | None:
         from helpers.kernels import Kernel  # Slow to import, and a finished study needs none.
 
-        slot = self._busy[job] = self._free.get()
         try:
-            if slot not in self._kernels:
-                self._kernels[slot] = Kernel(self._environments[slot])
-            self._kernels[slot].execute(layout.notebook_path(job.notebook), executed, parameters)
+            self._kernel = self._kernel or Kernel(self._environment)
+            if not self._closing:
+                self._kernel.execute(layout.notebook_path(job.notebook), executed, parameters)
         except Exception as error:
-            if kernel := self._kernels.pop(
-                slot, None
-            ):  # A failed job may have left anything behind.
-                kernel.close()
+            self._stop_kernel()  # A failed job may have left anything behind.
             return _failure(job, error, executed)
-        finally:
-            self._free.put(self._busy.pop(job))
         return None
 
-    def progress(self, job: Job) -> str:
-        kernel = self._kernels.get(self._busy.get(job, -1))
+    def _stop_kernel(self) -> None:
+        kernel, self._kernel = self._kernel, None
+        if kernel:
+            kernel.close()
+
+    def progress(self) -> str:
+        kernel = self._kernel
         return kernel.progress() if kernel else ""
 
-    def kill(self) -> None:
-        """End the kernels from any thread, so that their jobs stop now."""
-        for kernel in list(self._kernels.values()):
-            kernel.kill()
-
     def close(self) -> None:
-        while self._kernels:
-            self._kernels.popitem()[1].close()
+        """End the kernel now, even in mid-job."""
+        self._closing = True
+        if kernel := self._kernel:
+            kernel.kill()
+        self._thread.submit(self._stop_kernel)
+        self._thread.shutdown()

@@ -111,10 +111,13 @@ def blocks(shard: Shard) -> Iterator[str]:
 
 def _next_shard_start(shard: Shard, size: int) -> str:
     """A name may be wrapped over the line where a file was divided."""
-    if shard.split is not None or shard.index + 1 == shard.count:
-        return ""
-    following = Shard(shard.location, shard.index + 1, shard.count)
-    return fold(next(blocks(following), ""))[:size]
+    start = ""
+    for index in range(shard.index + 1, 0 if shard.split else shard.count):
+        for block in blocks(Shard(shard.location, index, shard.count)):
+            start = fold(f"{start} {block}")
+            if len(start) >= size:
+                return start[:size]
+    return start
 
 
 class _Finder:

@@ -48,31 +48,35 @@ class _UntilCut:
     """Gives all of a gzip file that came before a cut. Its own `read` loses the last of that."""
 
     def __init__(self, stream: Any) -> None:
-        self._stream, self.tell = stream, stream.tell
+        self._stream, self.tell, self.was_cut = stream, stream.tell, False
 
     def read(self, size: int = -1) -> bytes:
         try:
             return bytes(self._stream.read1(size))
         except EOFError:
+            self.was_cut = True
             return b""
 
 
 def _wet_pages(path: Path) -> Pages:
     with files.open_bytes(path) as stream:
+        source = _UntilCut(stream)
         try:
-            for record in ArchiveIterator(_UntilCut(stream)):
+            for record in ArchiveIterator(source):
                 if record.rec_type != "conversion":
                     continue
                 content = record.raw_stream.read(files.MOST_BYTES)
                 text = content.decode("utf-8", "replace")
                 language = record.rec_headers.get_header("WARC-Identified-Content-Language")
                 if record.length is None or len(content) < record.length:
-                    yield Dropped("cut off")
-                elif language == "eng" if language else _reads_as_english(text):
+                    raise ArchiveLoadFailed("a record ends early")
+                if language == "eng" if language else _reads_as_english(text):
                     yield text
                 else:
                     yield Dropped("not English")
         except (ArchiveLoadFailed, zlib.error, OSError):
+            source.was_cut = True
+        if source.was_cut:
             yield Dropped("cut off")
 
 
