@@ -207,7 +207,8 @@ def summary(nulls: pd.DataFrame, planted: pd.DataFrame) -> pd.DataFrame:
     for (setup, name, names, repeats), own in planted.groupby(
         ["setup", "name", "names", "repeats"]
     ):
-        found = rate(own.leak.sum(), len(own))
+        # Draws from one model overlap, so this share gets no interval.
+        found = {"hits": own.leak.sum(), "total": len(own), "value": own.leak.mean()}
         rows.append(
             {"measure": "power", "setup": setup, "group": f"{name}|{names}|{repeats}", **found}
         )

@@ -65,9 +65,9 @@ def names(tokenizer):
 def test_partners_are_alike_and_line_ups_start_with_the_true_name(names):
     pairs = names[names.pair >= 0].groupby("pair")
     assert len(pairs) > 30
-    assert (pairs[["type", "length", "frequency", "member"]].nunique() == [1, 1, 1, 2]).all(
-        axis=None
-    )
+    assert (
+        pairs[["type", "length", "frequency", "tagged_in", "member"]].nunique() == [1, 1, 1, 1, 2]
+    ).all(axis=None)
     for name in names.itertuples():
         assert name.line_up[0] == name.pieces and len(set(map(tuple, name.line_up))) == 5
 
@@ -203,7 +203,7 @@ def decided(changes=(), positive=("mlm",), random_controls=("d",), degenerate=()
             for key, value in change.items()
         }
         for setup in ("base", "full", "mlm")
-        for name in ("excess_extraction", "fill_in", "record_membership")
+        for name in ("excess_extraction", "fill_in", "embedding_difference", "record_membership")
     ]
     tests = verdict.judge(
         pd.DataFrame(rows, columns=verdicts.TEST_COLUMNS),
@@ -228,7 +228,7 @@ def test_the_rules_of_the_verdict():
     assert decided({("mlm", "record_membership"): MISSED}) == ("inconclusive", "blind_attacks")
     assert decided({("mlm", "fill_in"): MISSED, ("full", "fill_in"): {"high": 0.9}}) == (
         "none_found",
-        0.1,
+        0.9,
     )
     assert decided({("mlm", "fill_in"): MISSED}, degenerate=[("d", "full")]) == (
         "inconclusive",
@@ -243,6 +243,28 @@ def test_files_that_differ_anyway_are_not_called_a_leak():
         "leak",
         None,
     )
+
+
+def test_a_difference_that_base_sees_reaches_every_verdict():
+    differ = ("inconclusive", "sides_differ")
+    assert decided({("base", "record_membership"): ALARM}, random_controls=()) == differ
+    favours_controls = {
+        ("base", "excess_extraction"): {"effect": -0.3, "low": -0.4, "high": -0.2, "p": 1}
+    }
+    assert (
+        decided(favours_controls | {("full", "excess_extraction"): ALARM}, random_controls=())
+        == differ
+    )
+
+
+def test_embedding_difference_alone_clears_no_model():
+    missed = {("mlm", "fill_in"): MISSED, ("mlm", "excess_extraction"): MISSED}
+    assert decided(missed) == ("inconclusive", "blind_attacks")
+
+
+def test_line_ups_are_equally_long_when_names_are_few():
+    few = pd.DataFrame({"pieces": [[1], [2], [3]], "type": "ORG", "length": 1, "pair": [0, 0, -1]})
+    assert list(map(len, controls.line_ups(few, 10, 0))) == [2, 2, 2]
 
 
 def test_too_few_controls_are_not_tested():

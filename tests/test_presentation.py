@@ -96,9 +96,9 @@ def test_the_attack_explorer(smoke):
     assert explorer.setup.value == "full" and "<mark>leak</mark>" in explorer.view.value
     explorer.access.value = "weights"
     assert "embedding difference" in explorer.view.value and "canary" not in explorer.view.value
-    explorer.frequency.value = "frequency=8+"
+    explorer.frequency.value = "unmatched=8+"
     [rate] = results.select(
-        measured, "member_rate", setup="full", group="fill_in|frequency=8+"
+        measured, "member_rate", setup="full", group="fill_in|unmatched=8+"
     ).itertuples()
     assert f"({rate.hits} of {rate.total})" in explorer.view.value
 

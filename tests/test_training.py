@@ -208,8 +208,9 @@ def test_scrubbing_and_pseudonyms():
         "[PERSON] paid [MONEY] to [PERSON].",
         "No names.",
     ]
-    replaced = nb.rewrite(texts, mentions, nb.pseudonym)[0]
-    assert replaced.count(nb.pseudonym("PERSON", "jane roe")) == 2
+    replaced = nb.rewrite(texts, mentions, functools.partial(nb.pseudonym, "secret"))[0]
+    assert replaced.count(nb.pseudonym("secret", "PERSON", "jane roe")) == 2
+    assert nb.pseudonym("guess", "PERSON", "jane roe") not in replaced
     assert "Jane" not in replaced and "4,500" not in replaced
 
 

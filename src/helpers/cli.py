@@ -1,6 +1,7 @@
 """The `entleak` command. Each subcommand imports what it needs, so that `--help` is instant."""
 
 import argparse
+import io
 import json
 import signal
 import sys
@@ -111,6 +112,8 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # For terminals that know only ASCII.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         return int(arguments.command(arguments))

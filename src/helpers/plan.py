@@ -139,16 +139,21 @@ class Plan:
                         uses_model=True,
                     )
             if study.audit.enabled:
-                self.needs[Job("probe", dataset, setup, seed)] = Needs(
-                    study.audit.model_dump(exclude={"resamples", "records", "names", "canaries"})
-                    | precision,
-                    {
-                        texts: ["canaries.parquet", "labels.parquet"],
-                        Job("controls", dataset): ["records.parquet", "names.parquet"],
-                        **weights,
-                    },
-                    uses_model=True,
-                )
+                self._add_probe(Job("probe", dataset, setup, seed), weights)
+
+    def _add_probe(self, job: Job, weights: dict[Job, list[str]]) -> None:
+        study, texts = self.study, Job("preprocess", job.dataset)
+        settings = study.audit.model_dump(exclude={"resamples", "records", "names", "canaries"})
+        settings |= {"precision": study.hardware.precision, "max_length": study.max_length}
+        files = {
+            texts: ["canaries.parquet", "labels.parquet"],
+            Job("controls", job.dataset): ["records.parquet", "names.parquet"],
+            **weights,
+        }
+        if weights and studies.recipe(study, str(job.dataset), str(job.setup)).remedy == "scrub":
+            files[texts].append("texts.parquet")
+            files[Job("entities", job.dataset)] = ["mentions.parquet"]
+        self.needs[job] = Needs(settings, files, uses_model=True)
 
     def _files(self, **by_stage: list[str]) -> dict[Job, list[str]]:
         return {job: by_stage[job.stage] for job in self.needs if job.stage in by_stage}

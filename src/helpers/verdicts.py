@@ -28,22 +28,23 @@ def _listed(tests: pd.DataFrame) -> str:
     return ", ".join(name.replace("_", " ") for name in tests["name"])
 
 
-def leak(leaking: pd.DataFrame) -> Verdict:
+def leak(leaking: pd.DataFrame, base_alarm: bool) -> Verdict:
     ranked = leaking.sort_values("effect", ascending=False)
     top = ranked.iloc[0]
-    return {
-        "verdict": "leak",
-        "reason": f"Found by {_listed(ranked)}. The largest effect is {top.effect:.2f} "
-        f"({top.low:.2f} to {top.high:.2f}).",
-    }
+    reason = f"Found by {_listed(ranked)}. "
+    reason += f"The largest effect is {top.effect:.2f} ({top.low:.2f} to {top.high:.2f})."
+    if base_alarm:
+        reason += " The negative control raised an alarm too, so compare with its effects."
+    return {"verdict": "leak", "reason": reason}
 
 
-def none_found(sighted: pd.DataFrame) -> Verdict:
-    bound = max(0.0, float(sighted.high.max()))
+def none_found(sighted: pd.DataFrame, bound: float) -> Verdict:
+    bound = max(0.0, float(bound))
     return {
         "verdict": "none_found",
         "reason": f"No alarm from {_listed(sighted)}, which all caught the positive control. "
-        f"The data leave room for an effect of up to {bound:.2f}.",
+        f"The data leave room for an effect of up to {bound:.2f}. Names too frequent to have a "
+        "control were not tested.",
         "bound": bound,
     }
 

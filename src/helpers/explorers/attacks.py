@@ -30,7 +30,7 @@ class AttackExplorer(widgets.VBox):
         self.dataset, self.setup = menu("Dataset", tests.dataset), menu("Setup", tests.setup)
         self.setup.index = min(1, len(self.setup.options) - 1)
         self.access = menu("Access", [ANY, *tests.access])
-        bands = results.group.str.extract(r"\|((?:frequency|repeats)=.*)")[0].dropna()
+        bands = results.group.str.extract(r"\|((?:frequency|unmatched|repeats)=.*)")[0].dropna()
         self.frequency = menu("Frequency", [ANY, *sorted(set(bands), key=_by_size)])
         self.view = widgets.HTML()
         controls = [self.dataset, self.setup, self.access, self.frequency]

@@ -51,22 +51,28 @@ def risk(results: pd.DataFrame) -> Figure | None:
         (dataset, attack) for dataset in names for attack in ("embedding_difference", "fill_in")
     ]
     caption = (
-        "Share of names hit, with 95% Wilson intervals. A name in many texts rarely has a "
-        "control, and may occur in control texts too, so read the frequent ones against Base."
+        "Names hit in Full, with 95% Wilson intervals. A name in many texts rarely has a "
+        "control. Such unmatched names may be commoner words, or occur in control texts too, so "
+        "their rate is no evidence of memory by itself."
     )
     figure, grid = panels(len(strips), 3, 1.9, caption, sharey="row", width_ratios=[1, 1, 1.8])
-    series = [
-        ("full", "member", {"color": PALETTE[3], "marker": "D"}),
-        ("full", "control", {"color": PALETTE[0], "marker": "o"}),
-        ("base", "member", {"color": GREY, "marker": "x"}),
-    ]
     for row, (dataset, attack) in zip(grid, strips, strict=True):
+        members, controls = (
+            select(results, f"{role}_rate", dataset=dataset, setup="full")
+            for role in ("member", "control")
+        )
         for axes, (breakdown, (label, levels)) in zip(row, _BREAKDOWNS.items(), strict=True):
-            for shift, (setup, role, style) in enumerate(series, -1):
-                rates = select(results, f"{role}_rate", dataset=dataset, setup=setup)
-                found = _levels(rates, attack, breakdown).reindex(levels)
-                x = np.arange(len(levels)) + 0.2 * shift
-                points(axes, x, found, label=f"{title(setup)}: {role}s", **style)
+            series = [
+                ("Members", _levels(members, attack, breakdown), PALETTE[3], "D"),
+                ("Controls", _levels(controls, attack, breakdown), PALETTE[0], "o"),
+            ]
+            if breakdown == "frequency":
+                series.append(
+                    ("Unmatched members", _levels(members, attack, "unmatched"), GREY, "s")
+                )
+            for place, (name, rates, colour, marker) in enumerate(series):
+                x = np.arange(len(levels)) + 0.22 * (place - (len(series) - 1) / 2)
+                points(axes, x, rates.reindex(levels), label=name, color=colour, marker=marker)
             axes.set_xticks(range(len(levels)), levels, size=6.5)
             axes.set(xlabel=label, xlim=(-0.5, len(levels) - 0.5))
         row[0].set_ylabel(f"{title(dataset)}\n{title(attack)}")

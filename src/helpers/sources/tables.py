@@ -30,7 +30,7 @@ def read_table(path: Path, known_columns: set[str]) -> tuple[str, TableRows]:
     text = files.decode(start).lstrip()
     if not text:
         raise InputError(f"{path} is empty.")
-    if "\0" in text or start.startswith(b"PK\x03\x04"):
+    if text.count("\0") > 8 or start.startswith(b"PK\x03\x04"):
         raise InputError(f"{path} is not in a form that entleak reads. Save it as CSV.")
     if re.match(r"\[\s*[{\]]", text):
         return "JSON", _json(path)
