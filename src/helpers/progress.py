@@ -1,6 +1,7 @@
 """Progress inside a job: a bar in JupyterLab, and a file that the batch runner reads."""
 
 import os
+import sys
 import time
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -14,7 +15,7 @@ T = TypeVar("T")
 
 def track(steps: Collection[T], what: str) -> Iterator[T]:
     if PROGRESS_FILE not in os.environ:
-        yield from tqdm(steps, desc=what, leave=False, delay=2)
+        yield from tqdm(steps, desc=what, leave=False, delay=2, file=sys.stdout)
         return
     reported = 0.0
     for done, step in enumerate(steps):

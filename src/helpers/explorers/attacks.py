@@ -6,6 +6,7 @@ import ipywidgets as widgets
 import pandas as pd
 
 from helpers.explorers.parts import as_html, menu, on_change, row, text
+from helpers.plots.tables import p_value
 from helpers.results import select
 
 ANY = "any"
@@ -58,7 +59,7 @@ class AttackExplorer(widgets.VBox):
                     for role in ("member", "control")
                 ),
                 f"{test.effect:.2f} <small>({test.low:.2f} to {test.high:.2f})</small>",
-                f"{test.p:.3f}",
+                text(p_value(test.p)),
                 _outcome(test),
             ]
             for test in tests.itertuples()

@@ -8,7 +8,7 @@ from matplotlib.lines import Line2D
 from helpers.plots import captions
 from helpers.plots.parts import panels
 from helpers.plots.style import GREY, PALETTE, title
-from helpers.plots.tables import MISSING, Table
+from helpers.plots.tables import MISSING, Table, p_value
 from helpers.results import select
 
 _KEYS = ["dataset", "setup", "group"]
@@ -144,7 +144,7 @@ def attacks(results: pd.DataFrame) -> Table | None:
             f"{t.value:.2f} ({t.low:.2f} to {t.high:.2f})".replace("-", "−")
             for t in tests.itertuples()
         ],
-        "p": tests.p.map("{:.3f}".format),
+        "p": tests.p.map(p_value),
         "Outcome": tests.outcome.mask(
             (tests.setup == "base") & (tests.p < 0.05), "the two sides differ"
         ),
