@@ -87,10 +87,10 @@ def test_an_entity_in_the_prompt_alone_is_not_counted(next_token, tiny, tokenize
     assert found_in(samples, listed(tokenizer, [name, said]), tokenizer) == [{said}, {said}]
 
 
-def test_spacy_finds_the_studied_entities_at_their_places(monkeypatch):
+def test_spacy_finds_the_studied_entities_at_their_places(monkeypatch, tmp_path):
     monkeypatch.setattr(ner, "_MOST_CHARACTERS", 80)
     texts = ["Nothing here.", "On Friday Bob met Richard Miles in Houston. " * 5]
-    mentions = names.find_mentions(ner.load("en_core_web_sm"), texts)
+    mentions = names.find_mentions(ner.load(ner.locate("en_core_web_sm", tmp_path)), texts)
     assert all(texts[m.row][m.start : m.end] == m.text for m in mentions.itertuples())
     kept = mentions[names.studied(mentions, Entities())]
     assert {("PERSON", "Richard Miles"), ("GPE", "Houston")} <= set(

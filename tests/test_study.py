@@ -12,8 +12,9 @@ import pytest
 from conftest import ROOT, entleak
 
 from helpers import layout, results, runner, studies, synthetic
-from helpers.plan import Plan
+from helpers.plan import Job, Plan
 from helpers.store import Store
+from helpers.workers import Worker
 
 PAPER_EXHIBITS = [f"figure{n}.{form}" for n in range(1, 6) for form in ("png", "pdf")]
 PAPER_EXHIBITS += [f"table{n}.{form}" for n in range(1, 6) for form in ("csv", "md", "tex")]
@@ -220,6 +221,46 @@ def test_a_grid_search_on_a_users_table(tmp_path):
         and len(pd.read_csv(folder / "search.csv")) == 2
     )
     assert json.loads((folder / "verdict.json").read_text())["cause"] == "not_run"
+
+
+def test_a_reader_may_skip_the_audit_and_the_other_setups(smoke_copy):
+    for stage in ("controls", "probe", "evaluate", "verdict", "figures"):
+        shutil.rmtree(smoke_copy / "runs" / stage)
+    for folder in smoke_copy.glob("runs/finetune/*/"):
+        if "-full-" not in folder.name:
+            shutil.rmtree(folder)
+    worker, parameters = Worker(0, 1, 0), {"study": "smoke", "out": str(smoke_copy)}
+    try:
+        for stage in ("evaluate", "figures", "verdict"):
+            assert worker.submit(Job(stage), parameters, smoke_copy / "out.ipynb").result() is None
+    finally:
+        worker.close()
+    found = results.read_csv(smoke_copy / "figures/smoke/results.csv")
+    assert set(results.select(found, "extraction").setup) == {"base", "full"}
+    assert ("evaluate", None) in pending(smoke_copy)
+
+
+def test_remedies_on_a_ready_split_whose_files_differ(tmp_path):
+    (tmp_path / "split").mkdir()
+    for seed, name in enumerate(["train", "test"]):
+        mails = pd.DataFrame(map(vars, synthetic.corpus(150, seed)))
+        mails["text"] = mails.text.str.replace(".", "." if seed else "!")
+        mails[["text", "label"]].to_json(
+            tmp_path / f"split/{name}.jsonl", orient="records", lines=True
+        )
+    changes = [
+        "setups=[base,scrub,pseudonyms,lora,dp_eps1]",
+        "training.epochs=1",
+        "split.control_share=0",
+        "audit.canaries={}",
+        "generation={samples: 4, prompts: [naive], next_token: mask, beams: 2, window: 3}",
+    ]
+    settings = [part for change in changes for part in ("--set", change)]
+    run = entleak("run", "smoke", "--source", "synthetic=split", *settings, cwd=tmp_path)
+    assert run.returncode == 0, run.stderr
+    verdict = json.loads((tmp_path / "figures/smoke/verdict.json").read_text())
+    assert [setup.get("cause") for setup in verdict["setups"]] == ["sides_differ"] * 5
+    assert "an approximation" in (tmp_path / "figures/smoke/table4.md").read_text()
 
 
 def test_a_corpus_of_one_class_is_bad_input(tmp_path):

@@ -99,7 +99,7 @@ class LastLayerNetwork(WholeNetwork):
         """Covers the texts, and the weights and code through what they make of the first text."""
         first = self._frozen([0], False)[0].float().flatten().tolist()
         checksum = [
-            float(weights.detach().double().sum())
+            float(weights.detach().cpu().double().sum())
             for weights in self.classifier.bert.parameters()
             if not weights.requires_grad
         ]
