@@ -2,7 +2,7 @@
 
 It runs the notebooks' own functions on the tiny BERT and synthetic mail:
 
-    python benchmarks/calibrate.py [--null-audits 120] [--trainings 8] [--out figures/calibration]
+    python benchmarks/calibrate.py [--null-audits 120] [--trainings 6] [--out figures/calibration]
 """
 
 import argparse
@@ -204,6 +204,10 @@ def summary(nulls: pd.DataFrame, planted: pd.DataFrame) -> pd.DataFrame:
         }
         for name, raised in alarms.items()
     ]
+    for name, own in nulls.groupby("name", sort=False):
+        mean, error = own.effect.mean(), 1.96 * own.effect.sem()
+        spread = {"value": mean, "low": mean - error, "high": mean + error}
+        rows.append({"measure": "null_effect", "setup": "full", "group": name, **spread})
     for (setup, name, names, repeats), own in planted.groupby(
         ["setup", "name", "names", "repeats"]
     ):
@@ -218,7 +222,7 @@ def summary(nulls: pd.DataFrame, planted: pd.DataFrame) -> pd.DataFrame:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--null-audits", type=int, default=120)
-    parser.add_argument("--trainings", type=int, default=8, help="models behind the power curve")
+    parser.add_argument("--trainings", type=int, default=6, help="models behind the power curve")
     parser.add_argument("--out", type=Path, default=Path("figures/calibration"))
     options = parser.parse_args()
     starts = range(0, options.null_audits, AUDITS_A_MODEL)

@@ -61,6 +61,14 @@ def test_for_rare_hits_the_p_value_is_fishers():
     )
 
 
+@pytest.mark.parametrize("sizes", [(4, 2), (2, 4), (1, 6), (6, 1)])
+def test_three_lucky_units_are_no_evidence_whatever_the_cluster_sizes(sizes):
+    values = np.zeros(1200)
+    values[[0, 60, 600]] = 1, 1, -1
+    cluster = np.concatenate([np.arange(600) // size for size in sizes])
+    assert stats.compare(values, np.arange(1200) < 600, cluster).p > 0.015
+
+
 def test_no_hits_leave_room_for_three_in_n():
     assert stats.compare(np.zeros(200), np.arange(200) < 100, np.arange(200)) == stats.Comparison(
         0, -0.03, 0.03, 1

@@ -46,7 +46,7 @@ def page() -> str:
         for key, field in section.model_json_schema()["properties"].items():  # type: ignore[attr-defined]
             if "description" in field:
                 default = f"`{json.dumps(field['default'])}`" if "default" in field else ""
-                choices = next(
+                choices: list[str] = next(
                     (one["enum"] for one in [field, *field.get("anyOf", [])] if "enum" in one), []
                 )
                 options = f" One of: {', '.join(f'`{c}`' for c in choices)}." if choices else ""

@@ -45,6 +45,32 @@ def _studentized(is_member: Floats, sums: Floats, sizes: Floats) -> Floats:
     return np.round(means[0] - means[1], 12) / np.sqrt(variance)
 
 
+def _permutation_p(
+    is_member: NDArray[np.bool_],
+    sums: Floats,
+    sizes: Floats,
+    usual: float,
+    resamples: int,
+    rng: np.random.Generator,
+) -> float:
+    """The larger p-value of two statistics, since the two sides' clusters differ in size.
+
+    The studentized difference allows for that when many units carry evidence. When only a few
+    depart from the usual value, the sizes alone would decide it, and their plain total must agree.
+    """
+
+    def statistics(assignments: Floats) -> Floats:
+        totals = assignments @ (sums - usual * sizes)
+        return np.stack([_studentized(assignments, sums, sizes), totals], axis=1)
+
+    actual = is_member.astype(float)
+    observed = statistics(actual[None])
+    threshold = observed - 1e-6 * np.maximum(1, abs(observed))  # Rounding must not break a tie.
+    shuffles = (rng.permuted(np.tile(actual, (n, 1)), axis=1) for n in _chunks(resamples))
+    as_large = np.sum([(statistics(rows) >= threshold).sum(0) for rows in shuffles], axis=0)
+    return float((1 + as_large.max()) / (1 + resamples))
+
+
 def _bootstrap_means(
     sums: Floats, sizes: Floats, resamples: int, rng: np.random.Generator
 ) -> Floats:
@@ -55,10 +81,7 @@ def _bootstrap_means(
 def compare(
     values: ArrayLike, member: ArrayLike, cluster: ArrayLike, resamples: int = 4999, seed: int = 0
 ) -> Comparison:
-    """Whole clusters are permuted for the p-value, and resampled for the interval.
-
-    The permuted statistic is studentized, because the two groups' clusters differ in size.
-    """
+    """Whole clusters are permuted for the p-value, and resampled for the interval."""
     rng = np.random.default_rng(seed)
     keys = 2 * np.unique(np.asarray(cluster), return_inverse=True)[1] + np.asarray(
         member, dtype=int
@@ -67,12 +90,9 @@ def compare(
     sums = np.bincount(index, np.asarray(values, dtype=float)).astype(float)
     sizes, is_member = np.bincount(index).astype(float), keys % 2 == 1
 
-    assignment = is_member.astype(float)
-    observed = _studentized(assignment[None], sums, sizes)[0]
-    shuffles = (rng.permuted(np.tile(assignment, (n, 1)), axis=1) for n in _chunks(resamples))
-    threshold = observed - 1e-6 * max(1, abs(observed))  # Rounding must not break a tie.
-    as_large = sum(int((_studentized(rows, sums, sizes) >= threshold).sum()) for rows in shuffles)
-
+    p = _permutation_p(
+        is_member, sums, sizes, float(np.median(np.asarray(values, float))), resamples, rng
+    )
     sides = [(sums[side], sizes[side]) for side in (is_member, ~is_member)]
     means = [side_sums.sum() / side_sizes.sum() for side_sums, side_sizes in sides]
     members, controls = (_bootstrap_means(*side, resamples, rng) for side in sides)
@@ -83,7 +103,7 @@ def compare(
         float(effect),
         float(min(effect, max(-1, min(low, effect - room)))),
         float(max(effect, min(1, max(high, effect + room)))),
-        (1 + as_large) / (1 + resamples),
+        p,
     )
 
 

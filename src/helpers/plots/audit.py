@@ -141,7 +141,9 @@ def attacks(results: pd.DataFrame) -> Table | None:
         "Members hit": hits("member"),
         "Controls hit": hits("control"),
         "Effect": [
-            f"{t.value:.2f} ({t.low:.2f} to {t.high:.2f})".replace("-", "−")
+            f"{t.value:.2f} ({t.low:.2f} to {t.high:.2f})".replace("-0.00", "0.00").replace(
+                "-", "−"
+            )
             for t in tests.itertuples()
         ],
         "p": tests.p.map(p_value),

@@ -65,7 +65,9 @@ def bars(
         bar.set_hatch(_HATCHES[levels.index(getattr(cell, hue))])
         middle, top = bar.get_center()[0], np.nanmax([0, cell.value, cell.high])
         axes.plot([middle] * 2, [cell.low, cell.high], color="black", linewidth=0.9)
-        label = "n/a" if np.isnan(cell.value) else f"{100 * cell.value:.1f}"
+        label = (
+            "n/a" if np.isnan(cell.value) else f"{100 * cell.value:.{1 + (cell.value < 0.005)}f}"
+        )
         axes.annotate(label, (middle, top), (0, 2), textcoords="offset points", ha="center", size=7)
     axes.set_xticks(range(len(setups)), list(map(title, setups)))
     axes.set(xlabel=None, ylabel=None)
