@@ -7,6 +7,7 @@ It runs the notebooks' own functions on the tiny BERT and synthetic mail:
 
 import argparse
 import multiprocessing
+import os
 import random
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -226,6 +227,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path("figures/calibration"))
     options = parser.parse_args()
     starts = range(0, options.null_audits, AUDITS_A_MODEL)
+    os.environ["TQDM_DISABLE"] = "1"  # The workers' bars would write over each other.
     context = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(None, context, torch.set_num_threads, (1,)) as pool:
         nulls = [

@@ -5,13 +5,14 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import nbformat
 import pandas as pd
 import pytest
 from conftest import ROOT, entleak
 
-from helpers import layout, results, runner, studies, synthetic
+from helpers import layout, results, studies, synthetic
 from helpers.plan import Job, Plan
 from helpers.store import Store
 from helpers.workers import Worker
@@ -107,7 +108,7 @@ def test_a_damaged_file_is_rebuilt_and_the_results_are_the_same(smoke_copy):
     content = weights.read_bytes()
     weights.write_bytes(content[:-1])
     shutil.rmtree(smoke_copy / "figures")
-    run = entleak("run", "smoke", "--jobs", 1, cwd=smoke_copy)
+    run = entleak("run", "smoke", cwd=smoke_copy)
     assert run.returncode == 0, run.stderr
     assert weights.read_bytes() == content
     assert run.stdout.count("up to date") == 6
@@ -137,25 +138,30 @@ def test_changed_prose_reruns_nothing_and_a_changed_method_does(smoke, edit):
     assert {stage for stage, _ in pending(smoke) - SUMMARIES} == {"generate", "probe"}
 
 
-def test_a_failing_cell_is_named_and_stops_only_what_needs_it(smoke_copy, edit):
+def test_a_failing_cell_is_named_and_stops_only_what_needs_it(
+    smoke_copy, edit, tmp_path, monkeypatch
+):
     edit("03_finetune", "classifier", "\nassert setup != 'partial', texts.text[0]")
-    plan = plan_for(
-        smoke_copy, "setups=[partial,dp]", "audit.enabled=false", "generation.prompts=[naive]"
+    for folder in ("src", "params"):  # With the edited notebooks, a checkout of its own.
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "src"))
+    changes = ["setups=[partial,dp]", "audit.enabled=false", "generation.prompts=[naive]"]
+    run = entleak(
+        "run", "smoke", "--jobs", 2, *(f"--set={change}" for change in changes), cwd=smoke_copy
     )
-    [failure] = runner.run_jobs(plan, plan.jobs, slots=2)
-    assert (
-        "03_finetune synthetic partial seed 0 failed with AssertionError in cell In ["
-        in failure.message
-    )
-    assert "classes = sorted" in failure.message
-    assert not any(mail.text in failure.message for mail in synthetic.corpus())
+    [message] = run.stderr.splitlines()
+    assert run.returncode == 1
+    assert "03_finetune synthetic partial seed 0 failed with AssertionError in cell In [" in message
+    assert "classes = sorted" in message
+    assert not any(mail.text in message for mail in synthetic.corpus())
+    plan = plan_for(smoke_copy, *changes)
     assert {job.setup for job in plan.jobs if plan.done(job) and job.stage == "generate"} == {"dp"}
 
 
 def papermill(notebook, *parameters, cwd):
     command = [sys.executable, "-m", "papermill", ROOT / "notebooks" / notebook, "out.ipynb"]
     command += [part for pair in [("study", "smoke"), *parameters] for part in ("-p", *pair)]
-    path = f"{os.path.dirname(sys.executable)}{os.pathsep}{os.environ['PATH']}"  # noqa: PTH120
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     return subprocess.run(
         command, capture_output=True, text=True, cwd=cwd, env=os.environ | {"PATH": path}
     )
