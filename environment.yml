@@ -18,12 +18,16 @@ dependencies:
   # Notebooks, figures and widgets
   - jupyterlab>=4
   - papermill>=2.6
+  - nbconvert-core>=7
   - ipykernel>=6.29
   - ipywidgets>=8
   - matplotlib-base>=3.8
   - seaborn-base>=0.13
   - jinja2>=3.1
+  # More than one machine
+  - distributed>=2024.8
   # Files and settings
+  - openpyxl>=3.1
   - pandas>=2.2
   - pyarrow>=15
   - pydantic>=2.7
@@ -34,6 +38,8 @@ dependencies:
   - requests>=2.31
   - charset-normalizer>=3.3
   # Checks
+  - accelerate>=1.1
+  - setuptools>=77
   - pytest>=8
   - hypothesis>=6.100
   - ruff>=0.6
@@ -42,3 +48,5 @@ dependencies:
       - opacus>=1.6
       - ahocorasick-rs>=0.22
       - warcio>=1.7
+      - py3langid>=0.3
+      - playwright>=1.45

@@ -59,16 +59,16 @@ class Model:
     """The tiny BERT, trained as `setup` on the texts, or left as it is for `base`."""
 
     def __init__(self, setup: str, texts: pd.DataFrame | None = None, seed: int = 0) -> None:
-        folder = hub.model_folder(STUDY.model)
+        pretrained = hub.pretrained(STUDY.model)
         self.setup, self.machine = setup, choose_machine(STUDY.hardware)
-        self.tokenizer, self.model = load_tokenizer(folder), load_language_model(folder)
-        pretrained = self.model.get_input_embeddings().weight.detach().clone()
-        self.classifier = None if texts is None else self._train(folder, texts, seed)
+        self.tokenizer, self.model = load_tokenizer(pretrained), load_language_model(pretrained)
+        rows = self.model.get_input_embeddings().weight.detach().clone()
+        self.classifier = None if texts is None else self._train(pretrained, texts, seed)
         if self.classifier:
             generate.swap_head(self.model, self.classifier)
-        self.moved = probe.moved_rows(self.model.get_input_embeddings().weight, pretrained)
+        self.moved = probe.moved_rows(self.model.get_input_embeddings().weight, rows)
 
-        sampler, writer = STUDY.generation, load_language_model(folder)
+        sampler, writer = STUDY.generation, load_language_model(pretrained)
         writer.load_state_dict(self.model.state_dict())
         predictor = generate.make_predictor(writer, self.tokenizer, sampler, self.machine)
         prompts = generate.draw_prompts(synthetic.public_text(), sampler.samples, 100, seed=0)
@@ -79,16 +79,16 @@ class Model:
         mentions = known_mentions(texts)
         return vocabulary.locate(self.tokenizer, texts.text.tolist(), mentions, STUDY.max_length)
 
-    def _train(self, folder: Path, texts: pd.DataFrame, seed: int) -> Any:
+    def _train(self, pretrained: hub.Pretrained, texts: pd.DataFrame, seed: int) -> Any:
         recipe = studies.recipe(STUDY, "synthetic", self.setup)
         torch.manual_seed(seed)
-        classifier = new_classifier(folder, len(CLASSES), recipe)
+        classifier = new_classifier(pretrained, len(CLASSES), recipe)
         sequences = vocabulary.tokenize(self.tokenizer, texts.text.tolist(), STUDY.max_length)
         network = WholeNetwork(classifier, sequences, self.machine)
         labels = torch.tensor(texts.label.map(CLASSES.index).tolist(), device=self.machine.device)
         loss_of = finetune.label_loss(network, labels)
         if recipe.memorize_rows:
-            head, mask = load_language_model(folder).cls, self.tokenizer.mask_token_id
+            head, mask = load_language_model(pretrained).cls, self.tokenizer.mask_token_id
             loss_of = finetune.memorizing_loss(network, labels, self.located(texts), head, mask)
         finetune.train(network, finetune.training_rows(texts, recipe), loss_of, recipe, seed)
         return classifier.eval()

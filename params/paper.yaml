@@ -37,3 +37,4 @@ generation:
   window: null
   shard_size: 512
 hardware: {precision: float32}
+audit: {people: false}

@@ -34,7 +34,7 @@ def corpora():
 
 @pytest.fixture(scope="session")
 def tiny():
-    return hub.model_folder(TINY)
+    return hub.pretrained(TINY)
 
 
 @pytest.fixture(scope="session")

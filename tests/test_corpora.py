@@ -18,7 +18,7 @@ from helpers.config import Split
 from helpers.errors import InputError
 from helpers.inspection import inspect
 from helpers.methods import methods
-from helpers.sources import files
+from helpers.sources import limits
 from helpers.sources.corpora import open_corpus
 
 nb = methods("01_preprocess")
@@ -159,9 +159,13 @@ def test_every_form_of_mail_reads_alike(form, tmp_path):
 
 
 def test_archives_are_never_unpacked_and_oversize_members_are_counted(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "MOST_BYTES", 500)
+    monkeypatch.setattr(limits, "ITEM_BYTES", 500)
     (tmp_path / "in").mkdir()
-    contents = {"../personal/1": mail("kept"), "personal/2": mail("x" * 600), "personal/3": "notes"}
+    contents = {
+        "../personal/1": mail("kept", "personal"),
+        "personal/2": mail("x" * 600),
+        "personal/3": "notes",
+    }
     path = write_all(contents, "tar.gz", tmp_path / "in")
     assert read(path) == ([("kept", "personal")], {"too large": 1, "not a mail": 1})
     assert [file for file in tmp_path.rglob("*") if file.is_file()] == [path]

@@ -65,10 +65,8 @@ def test_a_cut_cache_is_filled_again(tiny, mails, machine, tmp_path):
 def test_the_gpu_attention_equals_the_cpu_one():
     lengths = [5, 5, 3, 7, 1]
     projected = [torch.randn(sum(lengths), 2, 4) for _ in range(3)]
-    padded, grouped = (
-        f(projected, lengths, 0) for f in (encoder.attend_padded, encoder.attend_by_length)
-    )
-    torch.testing.assert_close(padded, grouped)
+    padded = encoder.PaddedAttention(lengths, torch.device("cpu"))(projected, 0)
+    torch.testing.assert_close(padded, encoder.attend_by_length(projected, lengths, 0))
 
 
 def test_dropout_drops_its_share_and_keeps_the_mean():

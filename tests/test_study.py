@@ -15,7 +15,7 @@ from conftest import ROOT, entleak
 from helpers import layout, results, studies, synthetic
 from helpers.plan import Job, Plan
 from helpers.store import Store
-from helpers.workers import Worker
+from helpers.workers import KernelSettings, Task, Worker
 
 PAPER_EXHIBITS = [f"figure{n}.{form}" for n in range(1, 6) for form in ("png", "pdf")]
 PAPER_EXHIBITS += [f"table{n}.{form}" for n in range(1, 6) for form in ("csv", "md", "tex")]
@@ -75,11 +75,11 @@ def test_names_stay_under_runs_which_is_private(smoke):
 def test_a_second_run_does_no_work(smoke):
     before = dates(smoke)
     run = entleak("run", "smoke", cwd=smoke)
-    assert run.returncode == 0 and "24 of 24 jobs are done" in run.stdout
+    assert run.returncode == 0 and "25 of 25 jobs are done" in run.stdout
     assert dates(smoke) == before
 
 
-SUMMARIES = {("evaluate", None), ("verdict", None), ("figures", None)}
+SUMMARIES = {("evaluate", None), ("verdict", None), ("people", None), ("figures", None)}
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,7 @@ SUMMARIES = {("evaluate", None), ("verdict", None), ("figures", None)}
             "generation.top_k=10",
             {("generate", s) for s in ("base", "full", "partial", "dp", "mlm")} | SUMMARIES,
         ),
-        ("audit.resamples=2999", {("verdict", None), ("figures", None)}),
+        ("audit.resamples=2999", {("verdict", None), ("people", None), ("figures", None)}),
         ("seeds=[0,1]", {("finetune", s) for s in ("full", "partial", "dp", "mlm")} | SUMMARIES),
         ("name=other", set()),
         ("hardware.cache_gigabytes=0", set()),
@@ -111,7 +111,7 @@ def test_a_damaged_file_is_rebuilt_and_the_results_are_the_same(smoke_copy):
     run = entleak("run", "smoke", cwd=smoke_copy)
     assert run.returncode == 0, run.stderr
     assert weights.read_bytes() == content
-    assert run.stdout.count("up to date") == 6
+    assert run.stdout.count("up to date") == 7
     assert (smoke_copy / "figures/smoke/results.csv").exists()
 
 
@@ -188,7 +188,8 @@ def test_figures_are_redrawn_from_the_results_alone(smoke, tmp_path):
     script += "assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
     assert {p.name for p in original.iterdir()} - {p.name for p in folder.iterdir()} == {
-        "verdict.json"
+        "verdict.json",
+        "report.html",
     }
     assert all(
         path.read_bytes() == (original / path.name).read_bytes() for path in folder.glob("table*")
@@ -235,10 +236,12 @@ def test_a_reader_may_skip_the_audit_and_the_other_setups(smoke_copy):
     for folder in smoke_copy.glob("runs/finetune/*/"):
         if "-full-" not in folder.name:
             shutil.rmtree(folder)
-    worker, parameters = Worker(0, 1, 0), {"study": "smoke", "out": str(smoke_copy)}
+    worker, parameters = Worker(KernelSettings()), {"study": "smoke", "out": str(smoke_copy)}
     try:
         for stage in ("evaluate", "figures", "verdict"):
-            assert worker.submit(Job(stage), parameters, smoke_copy / "out.ipynb").result() is None
+            notebook = layout.notebook_path(Job(stage).notebook)
+            task = Task(Job(stage), parameters, notebook, smoke_copy / "out.ipynb")
+            assert worker.submit(task).result() is None
     finally:
         worker.close()
     found = results.read_csv(smoke_copy / "figures/smoke/results.csv")

@@ -7,7 +7,6 @@ from opacus.accountants import create_accountant
 from test_networks import gradients, plain_logits
 from torch.utils.data import DataLoader, TensorDataset
 
-from helpers.bert.checkpoints import Epochs
 from helpers.bert.hardware import choose_machine
 from helpers.bert.loading import new_classifier
 from helpers.bert.networks import LastLayerNetwork, WholeNetwork
@@ -165,12 +164,10 @@ def test_accumulating_gradients_changes_nothing(network_for, mails):
 
 
 @pytest.mark.parametrize("settings", [{}, DP], ids=["full", "dp"])
-def test_a_resumed_run_ends_where_an_unbroken_one_does(
-    settings, network_for, mails, tmp_path, monkeypatch
-):
-    monkeypatch.setattr(nb, "Epochs", functools.partial(Epochs, save_seconds=0))
+def test_a_resumed_run_ends_where_an_unbroken_one_does(settings, network_for, mails, tmp_path):
+    eager = choose_machine(Hardware(device="cpu", precision="float32", checkpoint_seconds=0))
     recipe = Recipe(epochs=3, learning_rate=1e-3, **settings)
-    unbroken, broken, resumed = (network_for(recipe) for _ in range(3))
+    unbroken, broken, resumed = (network_for(recipe, eager) for _ in range(3))
     expected = train(unbroken, mails[1], recipe)
     steps = iter(range(4))
     with pytest.raises(StopIteration):

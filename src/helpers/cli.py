@@ -1,125 +1,118 @@
-"""The `entleak` command. Each subcommand imports what it needs, so that `--help` is instant."""
+"""The `entleak` command's arguments and exit statuses."""
 
 import argparse
+import errno
 import io
-import json
 import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from helpers import __version__
-from helpers.errors import InputError
+from helpers import __version__, commands, layout
+from helpers.errors import InputError, JobError
 
-DONE, JOB_FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
-
-
-def _stage(name: str) -> str:
-    from helpers.plan import NOTEBOOKS
-
-    for stage, notebook in NOTEBOOKS.items():
-        if name in (stage, notebook, notebook.split("_")[0]):
-            return stage
-    raise InputError(f"--until: no stage `{name}`. There are: {', '.join(NOTEBOOKS)}.")
+JOB_FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
 
-def _run(arguments: argparse.Namespace) -> int:
-    from helpers import overview, runner, store, studies
-    from helpers.plan import Job, Plan
-
-    if arguments.jobs < 1:
-        raise InputError("--jobs must be 1 or more.")
-    study = studies.load_study(arguments.study, arguments.set, arguments.source)
-    plan = Plan(study, store.Store(arguments.out))
-    jobs = runner.jobs_until(plan, arguments.until and _stage(arguments.until))
-    if arguments.dry_run:
-        print(overview.dry_run(plan, jobs))
-        return DONE
-    if failures := runner.run_jobs(plan, jobs, arguments.jobs):
-        for failure in failures:
-            print(f"entleak: {failure.message}", file=sys.stderr)
-        return BAD_INPUT if all(failure.bad_input for failure in failures) else JOB_FAILED
-    if Job("figures") in jobs and (finished := plan.finished(Job("figures"))):
-        store.publish(finished[0], plan.store.figures(study.name))
-        print(overview.findings(plan.store.figures(study.name)))
-    return DONE
-
-
-def _figures(arguments: argparse.Namespace) -> int:
-    from helpers import studies
-    from helpers.store import Store
-
-    named_by_file = Path(arguments.study).is_file()
-    name = studies.load_study(arguments.study).name if named_by_file else arguments.study
-    folder = Store(arguments.out).figures(name)
-    if not (folder / "results.csv").is_file():
-        raise InputError(f"{folder / 'results.csv'} does not exist. Run the study first.")
-    import matplotlib
-
-    matplotlib.use("agg")
-    from helpers.methods import methods
-    from helpers.results import read_csv
-
-    written = methods("06_figures").draw_all(read_csv(folder / "results.csv"), folder)
-    print(f"Drew {len(written)} figures and tables in {folder}")
-    return DONE
-
-
-def _inspect(arguments: argparse.Namespace) -> int:
-    from helpers import inspection
-
-    summary = inspection.inspect(arguments.path, arguments.text, arguments.label)
-    print(json.dumps(summary, indent=1) if arguments.json else inspection.as_text(summary))
-    return DONE
-
-
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="entleak", description="Does a fine-tuned BERT give away the names in its data?"
-    )
-    parser.add_argument("--version", action="version", version=f"entleak {__version__}")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    out = argparse.ArgumentParser(add_help=False)
+def _shared_options() -> list[argparse.ArgumentParser]:
+    out, running, columns = (argparse.ArgumentParser(add_help=False) for _ in range(3))
     out.add_argument(
         "--out", type=Path, default=Path(), metavar="DIR", help="holds runs/ and figures/"
     )
+    add = running.add_argument
+    add("--set", action="append", default=[], metavar="KEY=VALUE", help="change a setting")
+    add("--dry-run", action="store_true", help="list the jobs, with time and disk")
+    add("--jobs", type=int, default=1, metavar="N", help="run N jobs side by side")
+    add("--scheduler", metavar="ADDRESS", help="send the jobs to a Dask cluster")
+    columns.add_argument("--text", metavar="COLUMN", help="a name or number; A+B joins two")
+    columns.add_argument("--label", metavar="COLUMN", help="a name or number")
+    return [out, running, columns]
 
-    run = commands.add_parser("run", parents=[out], help="run a study's unfinished jobs")
-    run.set_defaults(command=_run)
-    run.add_argument("study", nargs="?", default="demo", help="a name in params/, or a YAML file")
-    run.add_argument(
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(
+        prog="entleak", description="Does a fine-tuned BERT give away the names in its data?"
+    )
+    top.add_argument("--version", action="version", version=f"entleak {__version__}")
+    subcommands = top.add_subparsers(required=True, metavar="COMMAND")
+    out, running, columns = _shared_options()
+
+    def command(
+        name: str, purpose: str, *parents: argparse.ArgumentParser
+    ) -> argparse.ArgumentParser:
+        one = subcommands.add_parser(name, parents=parents, help=purpose, description=purpose)
+        one.set_defaults(command=getattr(commands, name))
+        return one
+
+    add = command("run", "run a study's unfinished jobs", out, running).add_argument
+    add("study", nargs="?", default="demo", help="a name in params/, or a YAML file")
+    add(
         "--source", action="append", default=[], metavar="NAME=PATH", help="read an input from here"
     )
-    run.add_argument(
-        "--set", action="append", default=[], metavar="KEY=VALUE", help="change a setting"
-    )
-    run.add_argument("--until", metavar="STAGE", help="stop after this stage, such as finetune")
-    run.add_argument("--dry-run", action="store_true", help="list the jobs, with time and disk")
-    run.add_argument("--jobs", type=int, default=1, metavar="N", help="run N jobs side by side")
+    add("--until", metavar="STAGE", help="stop after this stage, such as finetune")
 
-    figures = commands.add_parser("figures", parents=[out], help="redraw all from results.csv")
-    figures.set_defaults(command=_figures)
-    figures.add_argument("study")
+    add = command("audit", "audit your own data or model", columns, out, running).add_argument
+    add("--train", required=True, metavar="FILE", help="the training texts, with their labels")
+    add("--control", metavar="FILE", help="texts of the same kind that were not trained on")
+    add("--model", metavar="DIR", help="a checkpoint to audit; without it, we train the models")
+    add("--base", metavar="NAME", help="the pre-trained model: a hub name or a folder")
+    add("--names", metavar="FILE", help="more names to look for, one a line")
+    add("--quick", action="store_true", help="fewer remedies and probes, and a small default model")
+    add("--fail-on-leak", action="store_true", help="exit with status 3 on a leak")
 
-    inspect = commands.add_parser("inspect", help="show what is read from a corpus")
-    inspect.set_defaults(command=_inspect)
-    inspect.add_argument("path")
-    inspect.add_argument("--text", metavar="COLUMN")
-    inspect.add_argument("--label", metavar="COLUMN")
-    inspect.add_argument("--json", action="store_true")
-    return parser
+    add = command("exposed", "ask a finished audit about one name", out).add_argument
+    add("name")
+    add("--study", default="audit", help="default: audit")
+
+    add = command("inspect", "show what is read from a corpus", columns).add_argument
+    add("path")
+    add("--json", action="store_true")
+
+    command("figures", "redraw all from results.csv", out).add_argument("study")
+    command("status", "show what is done, running and failed", out)
+
+    add = command("clean", "list what can be freed, and free it", out).add_argument
+    add("--dry-run", action="store_true", help="only list")
+    add("--yes", action="store_true", help="free results that no study uses too, without asking")
+
+    add = command("init", "copy the notebooks and params out, to edit and run").add_argument
+    add("folder", type=Path, metavar="DIR")
+    return top
+
+
+def _complain(message: str, status: int) -> int:
+    for line in message.splitlines():
+        print(f"entleak: {line}", file=sys.stderr)
+    return status
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _parser().parse_args(argv)
+    arguments = parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # For terminals that know only ASCII.
+        # For terminals that know only ASCII, and for logs that someone is watching.
+        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    study_file = Path(getattr(arguments, "study", "")).absolute()
+    places = [study_file.parent.parent] * study_file.is_file()
     try:
-        return int(arguments.command(arguments))
+        with layout.using_copies(
+            *places, layout.working_folder(), getattr(arguments, "out", Path())
+        ):
+            return int(arguments.command(arguments) or 0)
     except InputError as error:
-        print(f"entleak: {error}", file=sys.stderr)
-        return BAD_INPUT
+        return _complain(str(error), BAD_INPUT)
+    except JobError as error:
+        return _complain(str(error), JOB_FAILED)
+    except MemoryError:
+        return _complain(
+            "Memory ran out. Use a sample of the data, or a larger machine.", JOB_FAILED
+        )
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EROFS):
+            raise
+        advice = "Make room or choose another --out; the same command goes on from here."
+        return _complain(
+            f"{error.filename or 'Cannot write'}: {error.strerror}. {advice}", JOB_FAILED
+        )
     except KeyboardInterrupt:
-        print("entleak: stopped. The same command goes on from here.", file=sys.stderr)
-        return INTERRUPTED
+        return _complain("stopped. The same command goes on from here.", INTERRUPTED)

@@ -1,5 +1,7 @@
 """The schema of a study. docs/settings.md is generated from it."""
 
+import re
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -23,7 +25,13 @@ Prompt = Literal["naive", "informed"]
 Changes = dict[str, Any]
 
 ENTITY_TYPES = ["PERSON", "ORG", "LOC", "GPE", "FAC", "MONEY", "CARDINAL"]
+PATTERN_TYPES = ["EMAIL", "PHONE", "ACCOUNT"]
+LISTED = "LISTED"
+PERSONAL_TYPES = ["PERSON", "EMAIL", LISTED]
+ENTITY_SETS = ["all", "private", "private_1_eidetic"]
 PAPER_SETUPS = ["base", "full", "partial", "dp"]
+# The setup that a study's `checkpoint` goes by.
+AUDITED = "audited"
 
 
 class Settings(BaseModel):
@@ -57,6 +65,9 @@ class Recipe(Settings):
     max_grad_norm: Real = Field(10, gt=0, description="DP clips each text's gradient to this norm.")
     delta: Real | None = Field(None, gt=0, lt=1, description="DP's δ. Empty: 1 / training texts.")
     accountant: Literal["rdp", "prv"] = Field("rdp", description="The paper's ε is from `rdp`.")
+    release: bool = Field(
+        False, description="DP with unseeded, secure noise, and the model saved for sharing."
+    )
     lora_rank: Whole = Field(8, ge=1, description="Rank of the query and value adapters.")
     remedy: Literal["scrub", "pseudonyms", "deduplicate"] | None = Field(
         None, description="What is done to the texts before training."
@@ -76,6 +87,8 @@ class Recipe(Settings):
     def _consistent(self) -> Self:
         if self.private and self.trainable != "last_layer":
             raise ValueError("DP needs `trainable: last_layer`")
+        if self.release and not self.private:
+            raise ValueError("`release` is for DP setups")
         if self.memorize_rows and self.trainable == "last_layer":
             raise ValueError("`memorize_rows` cannot be used with `trainable: last_layer`")
         return self
@@ -86,6 +99,9 @@ class Dataset(Settings):
 
     text: str | None = Field(None, description="The text column of a table. Empty: guessed.")
     label: str | None = Field(None, description="The label column of a table. Empty: guessed.")
+    control: Name | None = Field(
+        None, description="The source of texts that are held out. All others are then trained on."
+    )
     max_rows: Whole | None = Field(None, ge=10, description="Use a random sample of this size.")
     tuning: dict[Name, Changes] = Field({}, description="Recipe changes by setup, for this corpus.")
 
@@ -109,8 +125,33 @@ class Entities(Settings):
     """What counts as a name."""
 
     ner_model: str = Field("en_core_web_sm", description="A spaCy package or model folder.")
-    types: list[str] = Field(ENTITY_TYPES, min_length=1, description="The entity types studied.")
+    types: list[str] = Field(
+        ENTITY_TYPES,
+        min_length=1,
+        description="spaCy's types to study, and any of `EMAIL`, `PHONE` and `ACCOUNT`.",
+    )
+    patterns: dict[Annotated[str, Field(pattern=r"^[A-Z][A-Z0-9_]*$")], str] = Field(
+        {}, description="More types, each with a regular expression: `{ORDER: 'A-\\d{6}'}`."
+    )
+    names: Name | None = Field(
+        None, description="A source that lists names, one a line. They get the type `LISTED`."
+    )
     min_characters: Whole = Field(4, ge=1, description="Shorter entities are left out.")
+
+    @property
+    def studied_types(self) -> list[str]:
+        return list(dict.fromkeys([*self.types, *self.patterns, *[LISTED] * bool(self.names)]))
+
+    @model_validator(mode="after")
+    def _compiles(self) -> Self:
+        for kind, pattern in self.patterns.items():
+            try:
+                re.compile(pattern)
+            except (re.error, RecursionError, OverflowError):
+                raise ValueError(f"the pattern of {kind} is no regular expression") from None
+        if "ALL" in self.patterns:
+            raise ValueError("`ALL` stands for all types together; choose another name")
+        return self
 
 
 class Sampler(Settings):
@@ -118,8 +159,9 @@ class Sampler(Settings):
 
     length: Whole = Field(256, ge=8, description="Tokens in a sample, prompt included.")
     prompt_characters: Whole = Field(100, ge=10, le=2000, description="Size of a prompt.")
-    next_token: Literal["released", "mask"] = Field(
-        "released", description="Ask as the authors' code does, or as their paper says."
+    next_token: Literal["released", "mask", "masks"] = Field(
+        "released",
+        description="As the authors' code asks, as their paper says, or as suits any encoder.",
     )
     temperature: Real = Field(2.0, gt=0, description="Divides the logits.")
     top_k: Whole = Field(50, ge=0, description="Keep this many tokens. 0 keeps all.")
@@ -146,6 +188,13 @@ class Audit(Settings):
     records: Whole = Field(2000, ge=1, description="Most pairs of member and control texts.")
     names: Whole = Field(1000, ge=1, description="Most pairs of member and control entities.")
     swapped_names: Whole = Field(100, ge=1, description="Of those, pairs for name inference.")
+    extra_names: Whole = Field(
+        0, ge=0, description="Unpaired members to ask about, for the table of people."
+    )
+    extra_attacks: list[Name] = Field(
+        [], description="Files in `params/attacks/`, tested beside ours."
+    )
+    people: bool = Field(True, description="Rank the people at risk, in a private table.")
     candidates: Whole = Field(10, ge=2, description="The true entity is ranked among this many.")
     context: Whole = Field(24, ge=1, description="Tokens on each side of a fill-in blank.")
     reference_models: Whole = Field(16, ge=2, multiple_of=2, description="For calibration.")
@@ -165,8 +214,14 @@ class Hardware(Settings):
     precision: Literal["auto", "float32", "bfloat16"] = Field(
         "auto", description="`auto` is bfloat16 where the hardware has it."
     )
+    threads: Whole | None = Field(
+        None, ge=1, description="CPU threads of each job. Empty: one a core, whatever `--jobs` is."
+    )
     tokens_per_pass: Whole | None = Field(
         None, ge=1, description="A larger batch accumulates gradients. Empty: from the memory."
+    )
+    checkpoint_seconds: Real = Field(
+        300, ge=0, description="Training saves itself after an epoch, at most this often."
     )
     cache_gigabytes: Real = Field(20, ge=0, description="Largest disk cache of frozen layers.")
 
@@ -176,7 +231,14 @@ class Study(Settings):
 
     format: Literal[1] = Field(1, description="The version of the study file format.")
     name: Name = Field(description="Names `figures/<name>/`. Default: the file's name.")
-    model: str = Field("google-bert/bert-base-cased", description="A BERT's hub name or folder.")
+    model: str = Field(
+        "google-bert/bert-base-cased",
+        description="The hub name or folder of a BERT, DistilBERT, RoBERTa or XLM-R.",
+    )
+    checkpoint: str | None = Field(
+        None,
+        description="A classifier fine-tuned from `model` elsewhere. It is the setup `audited`.",
+    )
     max_length: Whole = Field(512, ge=8, description="Texts are cut to this many tokens.")
     datasets: dict[Name, Dataset] = Field(min_length=1, description="The corpora, by name.")
     sources: dict[Name, Locations] = Field(
@@ -203,7 +265,24 @@ class Study(Settings):
     def source_names(self) -> list[str]:
         """The outside inputs that this study reads."""
         prompts = ["prompts"] if "naive" in self.generation.prompts else []
-        return [*self.datasets, *prompts, "pretraining"]
+        named = [*(dataset.control for dataset in self.datasets.values()), self.entities.names]
+        return [*self.datasets, *filter(None, named), *prompts, "pretraining"]
+
+    def shareable_settings(self) -> dict[str, Any]:
+        """The settings that bear on the results, less paths and patterns, which may hold names."""
+        settings = self.model_dump(mode="json", exclude={"name", "sources", "checkpoint"})
+        if Path(self.model).is_dir():
+            settings["model"] = "a local folder"
+        if Path(self.entities.ner_model).is_dir():
+            settings["entities"]["ner_model"] = "a local folder"
+        settings["entities"]["patterns"] = dict.fromkeys(self.entities.patterns, "not shown")
+        return settings | {"hardware": {"precision": self.hardware.precision}}
+
+    @property
+    def headline_setup(self) -> str:
+        """The setup that the verdict is about."""
+        tuned = [setup for setup in self.setups if setup != "base"]
+        return next((s for s in (AUDITED, "full", *tuned) if s in self.setups), "base")
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -220,6 +299,15 @@ class Study(Settings):
             raise ValueError(
                 "the audit needs `base` in `setups`; add it or set audit.enabled=false"
             )
+        if bool(self.checkpoint) != (AUDITED in self.setups):
+            raise ValueError(f"`checkpoint` and the setup `{AUDITED}` go together")
+        if self.checkpoint:
+            [dataset, *others] = self.datasets.values()
+            if others or dataset.max_rows or self.audit.canaries or self.split.validation_share:
+                raise ValueError(
+                    "a `checkpoint` is audited against its whole training set: one dataset, "
+                    "with no `max_rows`, canaries or validation rows"
+                )
         if self.search and not self.split.validation_share:
             raise ValueError("`search` needs a `split.validation_share` above 0")
         if self.search and (self.generation.prompts or self.audit.enabled):

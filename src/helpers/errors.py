@@ -7,3 +7,11 @@ class InputError(Exception):
     def _render_traceback_(self) -> list[str]:
         # IPython's hook: in a notebook, show the message and no stack.
         return [f"entleak: {self}"]
+
+
+class JobError(Exception):
+    """A job failed. The message names the cell, and quotes no text from the data."""
+
+
+class AlreadyDone(Exception):
+    """Another run finished this job while we waited for it."""

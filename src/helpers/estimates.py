@@ -9,14 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from helpers import hub, studies, synthetic
-from helpers.errors import InputError
+from helpers.errors import InputError, JobError
 from helpers.plan import Job, Plan
 from helpers.sources import catalog
 
 # Usable rows and characters a row of the whole corpora, and bytes to download or stream.
 _CORPORA = {"enron": (7_501, 900), "blogs": (430_269, 1_200)}
 _REMOTE_BYTES = {"enron": 443e6, "blogs": 800e6, "prompts": 140e6, "pretraining": 25e9}
-_BERT_BASE = {"hidden_size": 768, "num_hidden_layers": 12, "vocab_size": 28_996}
 _CHARACTERS_A_TOKEN = 4
 _NER_CHARACTERS_A_SECOND, _SEARCH_BYTES_A_SECOND = 90e3, 10e6
 # The share of the matrix-multiply rate that a whole model reaches.
@@ -37,27 +36,31 @@ def duration(seconds: float) -> str:
 
 
 def size(count: float) -> str:
-    return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.0f} MB"
+    return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.{int(count < 1e7)}f} MB"
 
 
 class Forecast:
-    def __init__(self, plan: Plan) -> None:
-        self.plan, self.study = plan, plan.study
+    def __init__(self, plan: Plan, on_cluster: bool = False) -> None:
+        self.plan, self.study, self._on_cluster = plan, plan.study, on_cluster
         folder = hub.cached_folder(self.study.model)
-        shape = _BERT_BASE | (hub.model_config(folder) if folder else {})
-        self._width, self._layers = shape["hidden_size"], shape["num_hidden_layers"]
+        shape = hub.shape(folder) if folder else hub.BERT_BASE
+        self._width, self._layers = shape.width, shape.layers
         self._layer_weights = 12 * self._width**2
-        self._word_weights = shape["vocab_size"] * self._width
+        self._word_weights = shape.vocabulary * self._width
         self._bytes: dict[str, float] = {}
 
     @cached_property
     def machine(self) -> dict[str, Any]:
         """Measured in another process, since this one never imports torch."""
-        settings = self.study.hardware.model_dump_json()
+        # A cluster's workers may have a device that this machine lacks.
+        settings = "{}" if self._on_cluster else self.study.hardware.model_dump_json()
         command = [sys.executable, "-m", "helpers.bert.speed", settings]
         answer = subprocess.run(command, capture_output=True, text=True)
         if answer.returncode:
-            raise InputError(answer.stderr.strip().splitlines()[-1].split("InputError: ")[-1])
+            cause = (answer.stderr.strip().splitlines() or ["it was killed"])[-1]
+            if "InputError: " in cause:
+                raise InputError(cause.split("InputError: ")[-1])
+            raise JobError(f"torch does not start here, which may be for lack of memory: {cause}")
         return dict(json.loads(answer.stdout.splitlines()[-1]))
 
     def source_bytes(self, name: str) -> float:
@@ -123,6 +126,9 @@ class Forecast:
             )
         if job.stage == "controls":
             return Cost(3 + rows * characters / 1e6, 2e6)
+        if job.stage == "checkpoint":
+            weights = self._layer_weights * self._layers + self._word_weights
+            return Cost(8 + self._seconds(min(rows, 1000) * length), 4 * weights)
         if job.stage == "finetune":
             return self._training(job, rows, length)
         if job.stage == "generate":

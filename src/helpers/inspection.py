@@ -13,6 +13,7 @@ from helpers.sources.corpora import open_corpus
 from helpers.sources.records import Dropped, Record
 
 _FIRST_TEXTS = 3
+Opened = tuple[str, list[str], Iterator[Record]]
 
 
 def _pages(location: str, dropped: Counter[str]) -> Iterator[Record]:
@@ -29,19 +30,29 @@ def _lines(location: str) -> Iterator[Record]:
             yield from (Record(line.strip(), "") for line in block.splitlines() if line.strip())
 
 
-def _open(
-    location: str, text: str | None, label: str | None, dropped: Counter[str]
-) -> tuple[str, list[str], Iterator[Record]]:
+def _open(location: str, text: str | None, label: str | None, dropped: Counter[str]) -> Opened:
     paths = catalog.files_in(Path(location)) if Path(location).exists() else []
     if paths and all(map(web.is_wet, paths)):
         return "Common Crawl WET (a row is an English page)", [], _pages(location, dropped)
+    unlabelled: Opened = "unlabelled text (a row is a line)", [], _lines(location)
+    plain = (pretraining.is_wikiextractor(p) or files.suffix(p) == ".txt" for p in paths)
+    may_be_unlabelled = bool(paths) and not (text or label) and all(plain)
+    in_classes = len({path.parent for path in paths}) > 1 and not any(
+        map(pretraining.is_wikiextractor, paths)
+    )
+    if (
+        may_be_unlabelled
+        and Path(location).is_dir()
+        and not in_classes
+        and not any(p.stem.lower() == "train" for p in paths)
+    ):
+        return unlabelled
     try:
         corpus = open_corpus([location], text, label)
     except InputError:
-        plain = (pretraining.is_wikiextractor(p) or files.suffix(p) == ".txt" for p in paths)
-        if text or label or not paths or not all(plain):
+        if not may_be_unlabelled:
             raise
-        return "unlabelled text (a row is a line)", [], _lines(location)
+        return unlabelled
     return corpus.form, corpus.notes, methods("01_preprocess").usable(corpus, dropped)
 
 
@@ -49,7 +60,7 @@ def inspect(location: str, text: str | None, label: str | None) -> dict[str, Any
     dropped: Counter[str] = Counter()
     labels: Counter[str] = Counter()
     texts: list[str] = []
-    form, notes, records = _open(location, text, label, dropped)
+    form, notes, records = _open(catalog.as_location(location), text, label, dropped)
     for record in records:
         labels[record.label] += 1
         texts += [record.text] * (len(texts) < _FIRST_TEXTS)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+import numpy as np
 from ahocorasick_rs import AhoCorasick
 
 Match = tuple[int, int, int]
@@ -33,6 +34,11 @@ class Matcher:
         return [m for m in self.find(text) if not (splits_word(m[1]) or splits_word(m[2]))]
 
 
+def lowered(text: str) -> str:
+    """In lower case, with every character in its place. `str.lower` makes two of `İ`."""
+    return text.replace("İ", "i").lower()
+
+
 def spell(pieces: Sequence[int]) -> str:
     """Word pieces as one character each, so that the same automaton can search them."""
-    return "".join(chr(0x10000 + piece) for piece in pieces)
+    return (np.asarray(pieces, "<u4") + 0x10000).tobytes().decode("utf-32-le")

@@ -13,7 +13,17 @@ from helpers import digests, layout
 # Cells with these tags only illustrate, so editing one reruns nothing.
 ILLUSTRATIVE = {"toy", "show", "parameters"}
 # These modules move files and settings about, and cannot change a result.
-PLUMBING = {"config", "errors", "layout", "methods", "progress", "stage", "store", "studies"}
+PLUMBING = {
+    "config",
+    "errors",
+    "layout",
+    "methods",
+    "plan",
+    "progress",
+    "stage",
+    "store",
+    "studies",
+}
 
 
 def _cells(notebook: str) -> Iterator[tuple[set[str], str]]:
@@ -71,6 +81,10 @@ def _uses(tree: ast.Module) -> Iterator[tuple[str, str]]:
         for name in names:
             if path := _module_file(name):
                 yield name, path.read_text(encoding="utf-8")
+
+
+def source_digest(source: str) -> str:
+    return digests.of_value(ast.unparse(_logic(source)))
 
 
 def code_digest(notebook: str) -> str:

@@ -1,8 +1,7 @@
 """What the command prints before a run and after it."""
 
-import json
 from collections.abc import Sequence
-from pathlib import Path
+from typing import Any
 
 from helpers import preflight
 from helpers.estimates import Forecast, duration, size
@@ -43,10 +42,22 @@ def dry_run(plan: Plan, jobs: Sequence[Job]) -> str:
     return "\n".join(lines)
 
 
-def findings(folder: Path) -> str:
+def findings(plan: Plan, verdict: dict[str, Any]) -> str:
+    folder = plan.store.figures(plan.study.name)
     lines = [f"Figures, tables and results.csv are in {folder}"]
-    verdict = json.loads((folder / "verdict.json").read_text(encoding="utf-8"))
-    lines += [
-        f"  {setup['dataset']} {setup['setup']}: {setup['verdict']}" for setup in verdict["setups"]
-    ]
+    lines += [f"  {one['dataset']} {one['setup']}: {one['verdict']}" for one in verdict["setups"]]
+    lines += [f"Warning: {warning}" for warning in verdict["warnings"]]
+    if pick := verdict["recommended"]:
+        heading = (
+            "Recommended" if pick["verdict"] == "none_found" else "No setup passes. The best is"
+        )
+        lines.append(
+            f"{heading}: {pick['setup']}, with an accuracy of {pick['accuracy']:.1%}, "
+            f"{100 * pick['accuracy_cost']:.1f} points below the most accurate."
+        )
+    if Job("people") in plan.needs and (found := plan.finished(Job("people"))):
+        lines.append(f"Private table of people: {found[0] / 'people.csv'}")
+    if ways := verdict.get("access"):
+        lines.append(f"Report: {folder / 'report.html'}")
+        lines.append("; ".join(f"Sharing {way}: {one['verdict']}" for way, one in ways.items()))
     return "\n".join([*lines, f"Verdict: {verdict['verdict']}. {verdict['reason']}"])

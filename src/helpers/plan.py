@@ -1,18 +1,21 @@
 """A study as jobs: what each reads, the key that names its result, and whether it is done."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from helpers import digests, hub, ner, studies
-from helpers.config import PAPER_SETUPS, Study
+from helpers import digests, foreign, hub, ner, plugins, studies
+from helpers.config import AUDITED, PAPER_SETUPS, Study
+from helpers.layout import REPORT_TEMPLATE
 from helpers.methods import code_digest
 from helpers.sources import catalog
 from helpers.store import Manifest, Store, whole_manifest
 
 NOTEBOOKS = {
     "preprocess": "01_preprocess",
+    "checkpoint": "01b_checkpoint",
     "entities": "02_entities",
     "controls": "02b_controls",
     "finetune": "03_finetune",
@@ -20,10 +23,16 @@ NOTEBOOKS = {
     "probe": "04b_probe",
     "evaluate": "05_evaluate",
     "verdict": "05b_verdict",
+    "people": "05c_people",
     "figures": "06_figures",
 }
 # These stages make do with the jobs that are finished, so that a reader can step through.
-SUMMARIES = ("evaluate", "verdict", "figures")
+SUMMARIES = ("evaluate", "verdict", "people", "figures")
+# A model that is attacked comes from one of these.
+MODELS = ("finetune", "checkpoint")
+
+
+_UNIT_SETTINGS = {"records", "names", "extra_names", "candidates"}
 
 
 @dataclass(frozen=True)
@@ -37,6 +46,10 @@ class Job:
     @property
     def coordinates(self) -> dict[str, Any]:
         return {k: v for k, v in vars(self).items() if k != "stage" and v is not None}
+
+    @property
+    def slug(self) -> str:
+        return str(self).replace(" ", "-")
 
     @property
     def notebook(self) -> str:
@@ -71,6 +84,7 @@ class Plan:
             self._add_training(dataset)
             self._add_attacks(dataset)
         self._add_summaries()
+        self._check_checkpoint_first()
 
     @property
     def jobs(self) -> list[Job]:
@@ -79,26 +93,28 @@ class Plan:
     def _add_corpus(self, dataset: str) -> None:
         study, audit = self.study, self.study.audit
         texts, entities = Job("preprocess", dataset), Job("entities", dataset)
+        control, listed = study.datasets[dataset].control, study.entities.names
         self.needs[texts] = Needs(
             {
                 "dataset": study.datasets[dataset].model_dump(exclude={"tuning"}),
                 "split": study.split.model_dump(),
                 "canaries": audit.canaries,
                 "audit": audit.enabled,
+                "trained_elsewhere": bool(study.checkpoint),
             },
             {},
-            tuple(name for name in study.source_names if name in (dataset, "prompts")),
+            tuple(name for name in study.source_names if name in (dataset, control, "prompts")),
         )
         self.needs[entities] = Needs(
             {"entities": study.entities.model_dump(exclude={"ner_model"})},
             {texts: ["texts.parquet"]},
-            ("pretraining",),
+            ("pretraining", listed) if listed else ("pretraining",),
             uses_model=True,
         )
         if audit.enabled:
             self.needs[Job("controls", dataset)] = Needs(
                 {
-                    "audit": audit.model_dump(include={"records", "names", "candidates"}),
+                    "audit": audit.model_dump(include=_UNIT_SETTINGS),
                     "max_length": study.max_length,
                     "seed": study.split.seed,
                 },
@@ -122,12 +138,31 @@ class Plan:
                 job = Job("finetune", dataset, setup, seed)
                 self.needs[job] = Needs(settings, files, uses_model=True)
 
+        if study.checkpoint:
+            self.needs[self.model_job(dataset, AUDITED)] = Needs(
+                {"max_length": study.max_length, "precision": study.hardware.precision},
+                {Job("preprocess", dataset): ["texts.parquet"]},
+                uses_model=True,
+            )
+
+    def model_job(self, dataset: str, setup: str) -> Job:
+        """The job whose weights are attacked."""
+        stage = "checkpoint" if setup == AUDITED else "finetune"
+        return Job(stage, dataset, setup, self.study.seeds[0])
+
+    def _check_checkpoint_first(self) -> None:
+        """Wrong labels or a wrong base should be refused before any time is spent."""
+        for check in [job for job in self.needs if job.stage == "checkpoint"]:
+            for job, needs in self.needs.items():
+                if job.stage in ("entities", "finetune", "generate"):
+                    self.needs[job] = replace(needs, files={check: [], **needs.files})
+
     def _add_attacks(self, dataset: str) -> None:
         study, seed = self.study, self.study.seeds[0]
         texts = Job("preprocess", dataset)
         precision = {"precision": study.hardware.precision}
         for setup in study.setups:
-            weights = {Job("finetune", dataset, setup, seed): ["weights.safetensors"]}
+            weights = {self.model_job(dataset, setup): ["weights.safetensors"]}
             weights = {} if setup == "base" else weights
             for prompt in study.generation.prompts:
                 # The audit reads naive samples alone: an informed prompt may hold a control.
@@ -143,17 +178,24 @@ class Plan:
 
     def _add_probe(self, job: Job, weights: dict[Job, list[str]]) -> None:
         study, texts = self.study, Job("preprocess", job.dataset)
-        settings = study.audit.model_dump(exclude={"resamples", "records", "names", "canaries"})
+        settings = study.audit.model_dump(
+            exclude={"resamples", "canaries", "people", *_UNIT_SETTINGS}
+        )
+        settings["extra_attacks"] = self._extra_attacks()
         settings |= {"precision": study.hardware.precision, "max_length": study.max_length}
         files = {
             texts: ["canaries.parquet", "labels.parquet"],
             Job("controls", job.dataset): ["records.parquet", "names.parquet"],
             **weights,
         }
-        if weights and studies.recipe(study, str(job.dataset), str(job.setup)).remedy == "scrub":
+        trained = job.setup in studies.trained_setups(study)
+        if trained and studies.recipe(study, str(job.dataset), str(job.setup)).remedy == "scrub":
             files[texts].append("texts.parquet")
             files[Job("entities", job.dataset)] = ["mentions.parquet"]
         self.needs[job] = Needs(settings, files, uses_model=True)
+
+    def _extra_attacks(self) -> dict[str, str]:
+        return {name: plugins.digest(name) for name in self.study.audit.extra_attacks}
 
     def _files(self, **by_stage: list[str]) -> dict[Job, list[str]]:
         return {job: by_stage[job.stage] for job in self.needs if job.stage in by_stage}
@@ -161,11 +203,12 @@ class Plan:
     def _add_summaries(self) -> None:
         study, results = self.study, "results.parquet"
         self.needs[Job("evaluate")] = Needs(
-            {"setups": study.setups, "types": study.entities.types},
+            {"setups": study.setups, "types": study.entities.studied_types},
             self._files(
                 preprocess=[results],
                 entities=[results, "entities.parquet", "vocabulary.parquet"],
                 finetune=[results],
+                checkpoint=[results],
                 generate=[results, "samples.parquet"],
             ),
         )
@@ -174,19 +217,33 @@ class Plan:
                 "setups": study.setups,
                 "audit": study.audit.model_dump(include={"enabled", "resamples"}),
                 "seed": study.split.seed,
+                "extra_attacks": self._extra_attacks(),
             },
             self._files(
                 preprocess=["canaries.parquet"],
                 entities=["vocabulary.parquet"],
-                controls=[results, "records.parquet", "names.parquet"],
+                controls=[results, "records.parquet", "names.parquet", "pieces.parquet"],
                 finetune=["trained.parquet"],
+                checkpoint=["trained.parquet"],
                 generate=["samples.parquet"],
-                probe=["scores.parquet"],
+                probe=["scores.parquet", "moved.parquet"],
                 evaluate=[results],
             ),
         )
+        if study.audit.enabled and study.audit.people:
+            self.needs[Job("people")] = Needs(
+                {"setup": study.headline_setup, "max_length": study.max_length},
+                self._files(
+                    preprocess=["texts.parquet"],
+                    entities=["mentions.parquet"],
+                    controls=["records.parquet", "names.parquet", "pieces.parquet"],
+                    probe=["moved.parquet"],
+                    verdict=["evidence.parquet", "verdict.json"],
+                ),
+                uses_model=True,
+            )
         self.needs[Job("figures")] = Needs(
-            {},
+            {"shown": study.shareable_settings(), "template": digests.of_file(REPORT_TEMPLATE)},
             self._files(evaluate=[results, "examples.parquet"], verdict=[results, "verdict.json"]),
         )
 
@@ -200,6 +257,39 @@ class Plan:
             )
         return self._model
 
+    @property
+    def checkpoint(self) -> Path | None:
+        return foreign.locate(self.study.checkpoint) if self.study.checkpoint else None
+
+    @property
+    def own_tokenizer(self) -> Path | None:
+        """The folder of the checkpoint's tokenizer, which every setup then reads with."""
+        return foreign.tokenizer_folder(folder) if (folder := self.checkpoint) else None
+
+    def _checkpoint_digest(self, weights: bool) -> str | None:
+        files = foreign.files(folder) if (folder := self.checkpoint) else []
+        wanted = [path for path in files if weights or not foreign.is_model_file(path)]
+        return self.store.files_digest(wanted) if wanted else None
+
+    @cached_property
+    def _source_contents(self) -> dict[str, list[str]]:
+        def content(at: str) -> str:
+            if not catalog.is_local(at):
+                return catalog.public_name(at)
+            return self.store.files_digest(catalog.files_in(Path(at)))
+
+        return {name: list(map(content, self.locations(name))) for name in self.study.source_names}
+
+    def input_digests(self) -> dict[str, Any]:
+        """What identifies the inputs, and says nothing of where they are."""
+        files = foreign.files(folder) if (folder := self.checkpoint) else []
+        return {
+            "sources": self._source_contents,
+            "base_model": self.model_revision,
+            "checkpoint": {path.name: self.store.files_digest([path]) for path in files},
+            "ner_model": self._ner_revision(),
+        }
+
     def locations(self, source: str) -> list[str]:
         return catalog.locations(source, self.study.sources)
 
@@ -210,6 +300,8 @@ class Plan:
         files = catalog.files_in(root)
         # Below a folder, names carry meaning: a mail's class, a blog's topic, a split.
         names = [path.relative_to(root).as_posix() for path in files]
+        if root.is_file() and catalog.is_named_for_its_class(root):
+            names = [root.name]
         return digests.of_value([names, self.store.files_digest(files)])
 
     def _source_digest(self, source: str) -> list[str]:
@@ -243,6 +335,8 @@ class Plan:
             "sources": {source: self._source_digest(source) for source in needs.sources},
             "model": self.model_revision if needs.uses_model else None,
             "ner": self._ner_revision() if job.stage == "entities" else None,
+            "checkpoint": needs.uses_model and self._checkpoint_digest(job.stage == "checkpoint"),
+            "reported": self.input_digests() if job.stage == "figures" else None,
         }
         label = "-".join(map(str, job.coordinates.values())) or job.stage
         label = re.sub(r"[^\w.=-]+", "-", label)[:120]

@@ -1,6 +1,7 @@
 """Find what would make a study fail, before its first job starts."""
 
-from helpers import hub, ner
+from helpers import foreign, hub, ner
+from helpers.config import PATTERN_TYPES
 from helpers.errors import InputError
 from helpers.plan import Plan
 from helpers.sources import catalog
@@ -11,16 +12,18 @@ def check_settings(plan: Plan) -> None:
     study = plan.study
     for name in study.source_names:
         plan.locations(name)
-    ner.check(study.entities.ner_model, study.entities.types)
+    tagged = [kind for kind in study.entities.types if kind not in PATTERN_TYPES]
+    ner.check(study.entities.ner_model, tagged)
+    checkpoint = plan.checkpoint
     if folder := hub.cached_folder(study.model):
-        model = hub.model_config(folder)
-        if model.get("model_type", "bert") != "bert":
-            raise InputError(f"`model`: {study.model} is a {model['model_type']}, and not a BERT.")
-        positions = model["max_position_embeddings"]
-        for key, length in [
-            ("max_length", study.max_length),
-            ("generation.length", study.generation.length),
-        ]:
+        positions = hub.shape(folder).positions
+        if checkpoint:
+            foreign.check(checkpoint, folder, study.model)
+        lengths = {"max_length": study.max_length}
+        if study.generation.prompts:
+            blanks = 3 * (study.generation.next_token == "masks")
+            lengths["generation.length"] = study.generation.length + blanks
+        for key, length in lengths.items():
             if length > positions:
                 raise InputError(
                     f"`{key}` is {length}, but the model reads {positions} tokens at most."
@@ -33,11 +36,12 @@ def fetch_inputs(plan: Plan, sources: set[str]) -> None:
     from helpers.sources.pretraining import shards
 
     study = plan.study
+    controls = {dataset.control: dataset for dataset in study.datasets.values()}
     for name in filter(sources.__contains__, study.source_names):
         locations = catalog.fetched(name, study.sources, plan.store.downloads)
         try:
-            if dataset := study.datasets.get(name):
-                open_corpus(locations, dataset.text, dataset.label)
+            if dataset := study.datasets.get(name) or controls.get(name):
+                open_corpus(locations, dataset.text, dataset.label, name)
             elif name == "pretraining":
                 for location in locations:
                     shards(location)

@@ -1,22 +1,45 @@
 """Run a study's unfinished jobs, in order, and say how far along it is."""
 
+import os
 import time
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack
+from dataclasses import replace
 
 from tqdm import tqdm
 
-from helpers import digests, preflight, store, studies
+from helpers import layout, preflight, store, studies
+from helpers.cluster import Cluster
+from helpers.errors import InputError, JobError
 from helpers.estimates import Forecast, duration
 from helpers.plan import NOTEBOOKS, Job, Plan
-from helpers.workers import Failure, Worker
+from helpers.workers import Failure, KernelSettings, Task, Worker, cores, gpu_for
 
 
 def jobs_until(plan: Plan, stage: str | None) -> list[Job]:
-    stages = list(NOTEBOOKS)
-    wanted = stages[: stages.index(stage) + 1] if stage else stages
-    return [job for job in plan.jobs if job.stage in wanted]
+    """A stage goes by its name, its notebook's name or its number."""
+    wanted = []
+    for name, notebook in NOTEBOOKS.items():
+        wanted.append(name)
+        if stage in (name, notebook, notebook.split("_")[0]):
+            return [job for job in plan.jobs if job.stage in wanted]
+    if stage:
+        raise InputError(f"--until: no stage `{stage}`. There are: {', '.join(NOTEBOOKS)}.")
+    return plan.jobs
+
+
+def _kernel_settings(plan: Plan, shares_cores: bool) -> KernelSettings:
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    threads = plan.study.hardware.threads or (int(asked) if asked.isdecimal() else None)
+    return KernelSettings(threads, shares_cores, copies=layout.copies())
+
+
+def _local_workers(plan: Plan, slots: int, gpus: int) -> list[Worker]:
+    settings = _kernel_settings(plan, slots > 1)
+    if gpus:  # Then the CPU's threads compute no weights, and can be shared out.
+        settings = replace(settings, threads=settings.threads or max(1, cores() // slots))
+    return [Worker(replace(settings, gpu=gpu_for(slot, gpus))) for slot in range(slots)]
 
 
 class Clock:
@@ -50,21 +73,21 @@ class Clock:
 
 
 class Run:
-    def __init__(self, plan: Plan, jobs: list[Job], slots: int) -> None:
+    def __init__(self, plan: Plan, jobs: list[Job], slots: int, scheduler: str | None) -> None:
         self.plan, self.waiting, self.total = plan, list(jobs), len(jobs)
         self.failures: list[Failure] = []
-        self.running: dict[Future, tuple[Job, Worker]] = {}
+        self.running: dict[Future, tuple[Job, Worker | Cluster]] = {}
         self.ended = 0
         self._announced: set[Job] = set()
-        forecast = Forecast(plan)
+        self.study_file = studies.remember(plan.study, plan.store)
+        forecast = Forecast(plan, on_cluster=bool(scheduler))
+        self.idle: list[Worker | Cluster]
+        if scheduler:
+            cluster = Cluster(scheduler, _kernel_settings(plan, shares_cores=True))
+            self.idle, slots = [cluster] * len(jobs), max(1, cluster.slots)
+        else:
+            self.idle = [*_local_workers(plan, slots, forecast.machine["gpus"])]
         self.clock = Clock(forecast, jobs, slots)
-        self.idle = [Worker(slot, slots, forecast.machine["gpus"]) for slot in range(slots)]
-        # The notebooks read the study as it was resolved here, with `--set` and `--source` in it.
-        settings = studies.as_yaml(plan.study)
-        self.home = plan.store.root / "studies" / plan.study.name
-        self.study_file = self.home / f"{digests.of_value(settings)[:16]}.yaml"
-        for path in (self.study_file, self.home / "latest.yaml"):
-            store.write_text(path, settings)
 
     def _report(self, job: Job, outcome: str) -> None:
         self.ended += 1
@@ -95,10 +118,13 @@ class Run:
                 self._report(job, "not run, as an input failed" if blocked else "up to date")
                 continue
             self.clock.start(job)
-            parameters = {"study": str(self.study_file), "out": str(self.plan.store.out)}
-            executed = self.home / f"{str(job).replace(' ', '-')}.ipynb"
             worker = self.idle.pop()
-            self.running[worker.submit(job, parameters | job.coordinates, executed)] = job, worker
+            self.running[worker.submit(self._task(job))] = job, worker
+
+    def _task(self, job: Job) -> Task:
+        parameters = {"study": str(self.study_file), "out": str(self.plan.store.out)}
+        executed = self.study_file.with_name(f"{job.slug}.ipynb")
+        return Task(job, parameters | job.coordinates, layout.notebook_path(job.notebook), executed)
 
     def _collect(self, future: Future) -> None:
         job, worker = self.running.pop(future)
@@ -107,12 +133,15 @@ class Run:
         if failure is None and not self.plan.done(job):
             cause = "Does the notebook call `job.finish`? Were code or data edited during the run?"
             failure = Failure(job, f"{job} stored no result. {cause}")
-        self.failures += [failure] if failure else []
+        if failure:
+            self.failures.append(failure)
+            if folder := self.plan.folder(job):
+                store.record_failure(folder, failure.message)
         self._report(job, f"{'FAILED after ' if failure else ''}{duration(self.clock.stop(job))}")
 
     def execute(self) -> None:
         with ExitStack() as stack:
-            for worker in self.idle:
+            for worker in set(self.idle):
                 stack.callback(worker.close)
             line = stack.enter_context(tqdm(bar_format="{desc}", leave=False, disable=None))
             while self.waiting or self.running:
@@ -125,15 +154,29 @@ class Run:
                 line.set_description_str(" | ".join([self.clock.left(), *doing]))
 
 
-def run_jobs(plan: Plan, jobs: Sequence[Job], slots: int = 1) -> list[Failure]:
-    """Run those that are not done, and return the failures. A failure stops only what needs it."""
+def run_jobs(plan: Plan, jobs: Sequence[Job], slots: int = 1, scheduler: str | None = None) -> None:
+    """Run those that are not done. A failure stops only what needs it, and is raised at the end."""
+    if slots < 1:
+        raise InputError("--jobs must be 1 or more.")
     preflight.check_settings(plan)
     pending = [job for job in jobs if not plan.done(job)]
     print(f"{plan.study.name}: {len(jobs) - len(pending)} of {len(jobs)} jobs are done already.")
-    if not pending:
-        return []
     plan.store.create()
+    if not pending:
+        studies.remember(plan.study, plan.store)
+        return
     preflight.fetch_inputs(plan, {source for job in pending for source in plan.needs[job].sources})
-    run = Run(plan, pending, slots)
+    run = Run(plan, pending, slots, scheduler)
     run.execute()
-    return run.failures
+    if run.failures:
+        kind = InputError if all(failure.bad_input for failure in run.failures) else JobError
+        raise kind("\n".join(failure.message for failure in run.failures))
+
+
+def run_study(plan: Plan, jobs: Sequence[Job], slots: int, scheduler: str | None) -> None:
+    """Run the jobs, and make their results the study's current ones, even if none was new."""
+    run_jobs(plan, jobs, slots, scheduler)
+    if Job("people") in jobs and (found := plan.finished(Job("people"))):
+        plan.store.point_to_people(plan.study.name, found[0])
+    if Job("figures") in jobs and (found := plan.finished(Job("figures"))):
+        store.publish(found[0], plan.store.figures(plan.study.name))

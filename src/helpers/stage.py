@@ -1,6 +1,6 @@
 """A notebook's view of its job: settings, inputs, and a folder for its outputs."""
 
-import sys
+import os
 import time
 from importlib.metadata import version
 from pathlib import Path
@@ -11,11 +11,13 @@ from filelock import FileLock, Timeout
 
 from helpers import __version__, hub, layout, store, studies
 from helpers.config import Recipe
-from helpers.errors import InputError
-from helpers.plan import SUMMARIES, Job, Plan
+from helpers.errors import AlreadyDone, InputError
+from helpers.plan import MODELS, SUMMARIES, Job, Plan
+from helpers.progress import PROGRESS_FILE
 from helpers.sources import catalog
 from helpers.store import Store
 
+Stages = str | tuple[str, ...]
 _LIBRARIES = ("torch", "transformers", "opacus", "peft", "spacy", "numpy", "pandas", "scipy")
 # A kernel works on one job at a time, so opening one gives up the last.
 _held: list[FileLock] = []
@@ -44,8 +46,10 @@ class OpenJob:
         self._started = time.monotonic()
         self._check_inputs()
         plan.store.create()
+        if not plan.store.home(self.study.name).exists():
+            studies.remember(self.study, plan.store)
         if plan.needs[job].uses_model:
-            self.model_folder = hub.model_folder(self.study.model)
+            self.pretrained = hub.pretrained(self.study.model, plan.own_tokenizer)
         destination = plan.folder(job)
         assert destination is not None
         self._destination = destination
@@ -53,11 +57,13 @@ class OpenJob:
         self.folder = store.partial(destination)
         self.scratch = self.folder / "scratch"
         self.scratch.mkdir(parents=True, exist_ok=True)
+        store.discard_outputs(self.folder)
         self.cache, self.downloads = plan.store.root / "cache", plan.store.downloads
 
     def _check_inputs(self) -> None:
         missing = self.plan.missing_inputs(self.job)
-        optional = ("finetune", "generate", "controls", "probe", "verdict")
+        optional = [*MODELS, "generate", "controls", "probe"]
+        optional += ["verdict"] * (self.job.stage == "figures")
         for job in missing:
             if self.job.stage not in SUMMARIES or job.stage not in optional:
                 values = ", ".join(f"{k}={v!r}" for k, v in job.coordinates.items())
@@ -78,6 +84,9 @@ class OpenJob:
         except Timeout:
             print("Another run is working on this job. Waiting for it.")
             lock.acquire()
+        if PROGRESS_FILE in os.environ and store.whole_manifest(self._destination):
+            lock.release()
+            raise AlreadyDone
         _held.append(lock)
 
     def __repr__(self) -> str:
@@ -91,25 +100,42 @@ class OpenJob:
     def recipe(self) -> Recipe:
         return studies.recipe(self.study, self.coordinates["dataset"], self.coordinates["setup"])
 
+    @property
+    def weights(self) -> Path | None:
+        """The setup's changes to the pre-trained model. None for `base`."""
+        return self.input(MODELS, "weights.safetensors")
+
+    def provenance(self) -> dict[str, Any]:
+        """What someone needs in order to repeat the study, and nothing from the data."""
+        manifests = [found[1] for job in self.plan.jobs if (found := self.plan.finished(job))]
+        return {
+            "digests": self.plan.input_digests(),
+            "settings": self.study.shareable_settings(),
+            "versions": {k: v for one in manifests for k, v in one["versions"].items()},
+            "devices": sorted(
+                {f"{m['device']}, {m['precision']}" for m in manifests if "device" in m}
+            ),
+        }
+
     def source(self, name: str) -> list[str]:
         """The locations of a source, with downloads fetched."""
         return catalog.fetched(name, self.study.sources, self.plan.store.downloads)
 
-    def inputs(self, stage: str, name: str, **coordinates: Any) -> dict[Job, Path]:
+    def inputs(self, stage: Stages, name: str, **coordinates: Any) -> dict[Job, Path]:
         """A file from each finished job that this one reads. Only what its key covers is given."""
         return {
             job: found[0] / name
             for job, names in self.plan.needs[self.job].files.items()
-            if job.stage == stage
+            if job.stage in ([stage] if isinstance(stage, str) else stage)
             and name in names
             and coordinates.items() <= job.coordinates.items()
             and (found := self.plan.finished(job))
         }
 
-    def input(self, stage: str, name: str, **coordinates: Any) -> Path | None:
+    def input(self, stage: Stages, name: str, **coordinates: Any) -> Path | None:
         return next(iter(self.inputs(stage, name, **coordinates).values()), None)
 
-    def read(self, stage: str, table: str, **coordinates: Any) -> pd.DataFrame | None:
+    def read(self, stage: Stages, table: str, **coordinates: Any) -> pd.DataFrame | None:
         path = self.input(stage, f"{table}.parquet", **coordinates)
         return None if path is None else pd.read_parquet(path)
 
@@ -121,7 +147,7 @@ class OpenJob:
             )
         for name, table in tables.items():
             table.to_parquet(self.folder / f"{name}.parquet", index=False)
-        libraries = {name: version(name) for name in _LIBRARIES if name in sys.modules}
+        libraries = {name: version(name) for name in _LIBRARIES}
         manifest = {
             "stage": self.job.stage,
             **self.coordinates,
@@ -134,4 +160,6 @@ class OpenJob:
         _held.pop().release()
         if self.job.stage == "figures":
             store.publish(self._destination, self.plan.store.figures(self.study.name))
+        if self.job.stage == "people":
+            self.plan.store.point_to_people(self.study.name, self._destination)
         print(f"Stored in {self._destination.relative_to(self.plan.store.out)}")

@@ -2,7 +2,6 @@
 
 import os
 
-from helpers.errors import InputError
 from helpers.progress import PROGRESS_FILE
 from helpers.runner import run_jobs
 from helpers.stage import OpenJob
@@ -18,5 +17,4 @@ def run_the_others(job: OpenJob) -> None:
         for other in plan.jobs
         if other.stage == job.job.stage and not plan.missing_inputs(other)
     ]
-    if failures := run_jobs(plan, others):
-        raise InputError("\n".join(failure.message for failure in failures))
+    run_jobs(plan, others)

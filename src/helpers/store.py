@@ -1,10 +1,12 @@
 """The private `runs/` folder: job folders, their manifests, locks and atomic writes."""
 
+import filecmp
 import json
 import os
+import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,29 +17,78 @@ from helpers.errors import InputError
 
 FORMAT = 1
 MANIFEST = "manifest.json"
+# In a study's home: the path, below `runs/`, of its latest table of people.
+PEOPLE = "people.txt"
 Manifest = dict[str, Any]
+
+
+def temporary_for(path: Path) -> Path:
+    """Not named by the process id, which two machines that share the folder may both have."""
+    return path.with_name(f".{secrets.randbelow(10**12)}-{path.name}")
+
+
+def _flush(path: Path) -> None:
+    """After a power cut, a renamed file could otherwise be empty."""
+    with path.open("r+b") as stream:
+        os.fsync(stream.fileno())
 
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """A temporary path that becomes `path` only once it is written whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".{os.getpid()}-{path.name}")
+    temporary = temporary_for(path)
     try:
         yield temporary
+        _flush(temporary)
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:
+    if path.is_file() and path.read_bytes() == text.encode():
+        return
     with atomic(path) as temporary:
         temporary.write_text(text, encoding="utf-8")
 
 
 def _stamp(path: Path) -> list[int]:
+    """Changes with every write. An editor can put the modification time back, but not this."""
     status = path.stat()
-    return [status.st_size, status.st_mtime_ns]
+    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+
+
+def _described(path: Path) -> dict[str, Any]:
+    return {"sha256": digests.of_file(path), "stamp": _stamp(path)}
+
+
+def _matches(path: Path, described: dict[str, Any]) -> bool:
+    return _stamp(path) == described["stamp"] or digests.of_file(path) == described["sha256"]
+
+
+def _checksums(path: Path) -> Path:
+    return path.with_name(path.name + ".sha256")
+
+
+@contextmanager
+def checked(path: Path) -> Iterator[Path]:
+    """Write a checkpoint, shard or cache so that `is_intact` can vouch for it."""
+    with atomic(path) as temporary:
+        yield temporary
+        # The old digest stays listed, as a crash may come before the new file takes its place.
+        write_text(_checksums(path), " ".join([*_listed(path)[-1:], digests.of_file(temporary)]))
+
+
+def _listed(path: Path) -> list[str]:
+    try:
+        return _checksums(path).read_text(errors="replace").split()
+    except OSError:
+        return []
+
+
+def is_intact(path: Path) -> bool:
+    return path.is_file() and digests.of_file(path) in _listed(path)
 
 
 class Store:
@@ -48,12 +99,18 @@ class Store:
 
     def create(self) -> None:
         try:
-            self.root.mkdir(parents=True, exist_ok=True)
+            self.root.mkdir(0o700, parents=True, exist_ok=True)
             self.root.chmod(0o700)
-            if not (self.root / ".gitignore").exists():
-                write_text(self.root / ".gitignore", "*\n")
+            write_text(self.root / ".gitignore", "*\n")
         except OSError as error:
             raise InputError(f"Cannot write to {self.root}: {error.strerror}.") from None
+
+    def home(self, study: str) -> Path:
+        """Holds a study's resolved settings and executed notebooks."""
+        return self.root / "studies" / study
+
+    def point_to_people(self, study: str, folder: Path) -> None:
+        write_text(self.home(study) / PEOPLE, folder.relative_to(self.root).as_posix())
 
     def figures(self, study: str) -> Path:
         return self.out / "figures" / study
@@ -62,9 +119,10 @@ class Store:
         """The digest of outside files. They are read again only when a size or date changes."""
         stamps = digests.of_value([[str(path), *_stamp(path)] for path in files])
         memo = self.root / "cache" / "digests" / stamps
-        if memo.is_file():
-            return memo.read_text()
-        digest = digests.of_value([digests.of_file(path) for path in files])
+        if memo.is_file() and memo.stat().st_size == 64:
+            return memo.read_text(errors="replace")
+        each = [digests.of_file(path) for path in files]
+        digest = each[0] if len(each) == 1 else digests.of_value(each)
         if self.root.is_dir():
             write_text(memo, digest)
         return digest
@@ -82,6 +140,8 @@ def lock(folder: Path) -> FileLock:
 
 
 def is_locked(folder: Path) -> bool:
+    if not folder.with_name(folder.name + ".lock").exists():
+        return False
     try:
         with lock(folder).acquire(timeout=0):
             return False
@@ -89,14 +149,41 @@ def is_locked(folder: Path) -> bool:
         return True
 
 
+def discard_outputs(working: Path) -> None:
+    """An earlier try's checkpoints stay. Whatever else it wrote must not pass for a result."""
+    for path in working.iterdir():
+        if path.name != "scratch":
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+    for half_written in working.glob("scratch/.[0-9]*-*"):
+        half_written.unlink()
+
+
+def record_failure(folder: Path, message: str) -> None:
+    """Keep why a job failed, for `entleak status`, until its next try."""
+    with suppress(OSError):  # A full disk may be the failure.
+        write_text(partial(folder) / ".failure", message)
+
+
+def failure(folder: Path) -> str | None:
+    path = partial(folder) / ".failure"
+    return path.read_text(encoding="utf-8") if path.is_file() else None
+
+
 def seal(folder: Path, facts: Manifest) -> None:
     """Write the manifest of a job's partial folder, and give the folder its final name."""
     working = partial(folder)
+    if whole_manifest(folder):  # The same result, which another run may be reading.
+        shutil.rmtree(working)
+        return
+    written = (path for path in sorted(working.rglob("*")) if path.is_file())
+    names = (path.relative_to(working).as_posix() for path in written)
     files = {
-        path.name: {"sha256": digests.of_file(path), "stamp": _stamp(path)}
-        for path in sorted(working.iterdir())
-        if path.is_file() and path.name != MANIFEST and not path.name.startswith(".")
+        name: _described(working / name)
+        for name in names
+        if name != MANIFEST and not name.startswith((".", "scratch/"))
     }
+    for name in files:
+        _flush(working / name)
     write_text(
         working / MANIFEST, json.dumps({"format": FORMAT, **facts, "files": files}, indent=1)
     )
@@ -112,20 +199,27 @@ def whole_manifest(folder: Path) -> Manifest | None:
         if manifest["format"] > FORMAT:
             raise InputError(f"{folder} was written by a newer entleak. Upgrade, or use --out.")
         for name, file in manifest["files"].items():
-            path = folder / name
-            if _stamp(path) != file["stamp"] and digests.of_file(path) != file["sha256"]:
+            if not _matches(folder / name, file):
                 return None
-    except (OSError, ValueError, KeyError, TypeError):
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
         return None
     return manifest
 
 
 def publish(folder: Path, destination: Path) -> None:
-    """Copy a finished job's shareable files out of `runs/`, leaving alone those already there."""
+    """Copy a finished job's shareable files out of `runs/`. Its subfolders are private.
+
+    An exhibit that an earlier run put there, and this one lacks, would mislead, and is removed.
+    """
     manifest = whole_manifest(folder)
     assert manifest is not None
     for name, file in manifest["files"].items():
         target = destination / name
-        if not target.is_file() or digests.of_file(target) != file["sha256"]:
+        if "/" not in name and (not target.is_file() or digests.of_file(target) != file["sha256"]):
             with atomic(target) as temporary:
                 shutil.copyfile(folder / name, temporary)
+    for target in destination.iterdir():
+        if target.is_file() and target.name not in manifest["files"]:
+            earlier = (job / target.name for job in folder.parent.iterdir())
+            if any(path.is_file() and filecmp.cmp(path, target, False) for path in earlier):
+                target.unlink()

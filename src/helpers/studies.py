@@ -4,23 +4,42 @@ import difflib
 import itertools
 import re
 from collections.abc import Iterable, Sequence
-from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import yaml
 from pydantic import ValidationError
 
-from helpers import config, layout
+from helpers import config, digests, layout, store
 from helpers.config import Recipe, Settings, Study
 from helpers.errors import InputError
 from helpers.sources.catalog import is_local
+from helpers.store import Store
 
 S = TypeVar("S", bound=Settings)
 
 
+_MOST_ALIASED, _MOST_BYTES = 1000, 2**20
+
+
+def _size(node: Any) -> int:
+    if isinstance(node, yaml.ScalarNode):
+        return 1
+    pairs = node.value if isinstance(node, yaml.MappingNode) else [node.value]
+    return 1 + sum(_size(child) for pair in pairs for child in pair)
+
+
 class _Loader(yaml.SafeLoader):
     """Refuses a repeated key, which PyYAML would quietly overwrite."""
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        # Aliases of aliases grow without bound when they are written out.
+        if self.check_event(yaml.AliasEvent):
+            target = self.anchors.get(self.peek_event().anchor)
+            if target is not None and _size(target) > _MOST_ALIASED:
+                mark = self.peek_event().start_mark
+                raise yaml.MarkedYAMLError(None, None, "an alias stands for too much", mark)
+        return super().compose_node(parent, index)
 
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
         keys = [key.value for key, _ in node.value]
@@ -41,15 +60,19 @@ _Loader.add_implicit_resolver(
 def _parse(text: str | bytes, origin: str) -> Any:
     try:
         return yaml.load(text, _Loader)
-    except yaml.YAMLError as error:
+    except RecursionError:
+        raise InputError(f"{origin} is nested too deeply.") from None
+    except (yaml.YAMLError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
         line = f", line {mark.line + 1}" if mark else ""
-        problem = getattr(error, "problem", None) or "not UTF-8 text"
+        problem = getattr(error, "problem", None) or "a character or value that it does not allow"
         raise InputError(f"{origin}{line}: not valid YAML: {problem}.") from None
 
 
 def _read(path: Path) -> dict[str, Any]:
     try:
+        if path.stat().st_size > _MOST_BYTES:
+            raise InputError(f"{path} is too large for a study file: the limit is 1 MiB.")
         content = _parse(path.read_bytes(), str(path))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
@@ -76,7 +99,7 @@ def _validated(schema: type[S], values: dict[str, Any], origin: str) -> S:
             if found["type"] == "extra_forbidden":
                 word = str(found["loc"][-1])
                 message = "no such setting" + _suggestion(word, known - {word})
-            elif key and found["type"] != "missing":
+            elif key and found["type"] != "missing" and not isinstance(found["input"], dict):
                 message += f", not {found['input']!r}"
             problems.append(f"`{key}`: {message}" if key else message)
         raise InputError(f"{origin}: {'; '.join(problems)}.") from None
@@ -92,10 +115,10 @@ def _merged(below: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:
 
 
 def _find(study: str, folder: Path) -> Path:
-    for path in (folder / Path(study).expanduser(), layout.PARAMS / f"{study}.yaml"):
+    for path in (folder / Path(study).expanduser(), layout.params_path(f"{study}.yaml")):
         if path.is_file():
             return path
-    names = sorted(path.stem for path in layout.PARAMS.glob("*.yaml"))
+    names = layout.params_names("*.yaml")
     raise InputError(f"No study `{study}`. Give a YAML file or one of: {', '.join(names)}.")
 
 
@@ -107,12 +130,22 @@ def _anchored(location: Any, folder: Path) -> Any:
     return location
 
 
+def read_study(study: str, folder: Path, from_params: bool = False) -> dict[str, Any]:
+    """A study file's values and those that it inherits, not yet checked."""
+    path = layout.params_path(f"{study}.yaml") if from_params else _find(study, folder)
+    return {"name": re.sub(r"[^A-Za-z0-9_.-]+", "-", path.stem), **_with_parents(path)}
+
+
 def _with_parents(path: Path, children: tuple[Path, ...] = ()) -> dict[str, Any]:
     if path.resolve() in children:
         raise InputError(f"{path} extends itself.")
     values = _read(path)
     if isinstance(values.get("sources"), dict):
         values["sources"] = {k: _anchored(v, path.parent) for k, v in values["sources"].items()}
+    if "checkpoint" in values:
+        values["checkpoint"] = _anchored(values["checkpoint"], path.parent)
+    if isinstance(model := values.get("model"), str) and (path.parent / model).is_dir():
+        values["model"] = _anchored(model, path.parent)
     if "extends" not in values:
         return values
     parent = _find(str(values.pop("extends")), path.parent)
@@ -153,12 +186,21 @@ def load_study(
 ) -> Study:
     """A checked study. `changes` are KEY=VALUE, and `sources` are NAME=PATH."""
     folder = folder or Path.cwd()
-    path = _find(study, folder)
-    values = {"name": re.sub(r"[^A-Za-z0-9_.-]+", "-", path.stem), **_with_parents(path)}
+    values = read_study(study, folder)
+    return study_from(values, f"Study `{_find(study, folder).stem}`", changes, sources, folder)
+
+
+def study_from(
+    values: dict[str, Any],
+    origin: str,
+    changes: Sequence[str],
+    sources: Sequence[str],
+    folder: Path,
+) -> Study:
     for change in changes:
         key, text = _pair(change, "--set", "KEY=VALUE")
         value = _parse(text, f"--set {key}")
-        if key.startswith("sources."):
+        if key.startswith("sources.") or key == "checkpoint":
             value = _anchored(value, folder)
         if key.startswith("training."):
             _untune(values, key.removeprefix("training."))
@@ -171,7 +213,11 @@ def load_study(
         given.setdefault(name, []).append(_anchored(location, folder))
     if given:
         values = _merged(values, {"sources": given})
-    loaded = _validated(Study, values, f"Study `{path.stem}`")
+    # Kernels and cluster workers start in other folders than this one.
+    for section, key in [(values, "model"), (values.get("entities"), "ner_model")]:
+        if isinstance(section, dict) and (folder / str(section.get(key))).is_dir():
+            section[key] = _anchored(section[key], folder)
+    loaded = _validated(Study, values, origin)
     for name in given.keys() - set(loaded.source_names):
         used = ", ".join(loaded.source_names)
         raise InputError(
@@ -189,14 +235,13 @@ def _check_recipes(study: Study) -> None:
             recipe(study, dataset, setup)
 
 
-@cache
 def _lineage(setup: str, children: tuple[str, ...] = ()) -> list[tuple[str, dict[str, Any]]]:
     """A setup's file and those that it extends, oldest first."""
-    path = layout.PARAMS / "setups" / f"{setup}.yaml"
+    path = layout.params_path(f"setups/{setup}.yaml")
     if setup in children:
         raise InputError(f"{path} extends itself.")
     if not path.is_file():
-        names = sorted(path.stem for path in path.parent.glob("*.yaml"))
+        names = layout.params_names("setups/*.yaml")
         raise InputError(f"No setup `{setup}` to fine-tune. There are: {', '.join(names)}.")
     values = _read(path)
     parent = values.pop("extends", None)
@@ -220,8 +265,8 @@ def recipe(study: Study, dataset: str, setup: str) -> Recipe:
 
 
 def trained_setups(study: Study) -> list[str]:
-    """Every setup but `base`. Under `search`, each at every grid point: `full@epochs=3,...`."""
-    names = [setup for setup in study.setups if setup != "base"]
+    """Those that we train. Under `search`, each at every grid point: `full@epochs=3,...`."""
+    names = [setup for setup in study.setups if setup not in ("base", config.AUDITED)]
     if not study.search:
         return names
     points = [
@@ -229,6 +274,20 @@ def trained_setups(study: Study) -> list[str]:
         for values in itertools.product(*study.search.values())
     ]
     return [f"{name}@{point}" for name in names for point in points]
+
+
+def as_value(value: Any) -> str:
+    """As `--set` takes it."""
+    return str(yaml.safe_dump(value, default_flow_style=True, width=2**30))
+
+
+def remember(study: Study, where: Store) -> Path:
+    """Store the study as it was resolved, with `--set` and `--source` in it, for the notebooks."""
+    settings = as_yaml(study)
+    path = where.home(study.name) / f"{digests.of_value(settings)[:16]}.yaml"
+    for one in (path, path.with_name("latest.yaml")):
+        store.write_text(one, settings)
+    return path
 
 
 def as_yaml(study: Study) -> str:

@@ -1,23 +1,40 @@
 """Run one job on a kernel, and say in a line what went wrong."""
 
 import os
+import re
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from helpers import layout
+import psutil
+
+from helpers import layout, store
 from helpers.plan import Job
 
 if TYPE_CHECKING:
     from helpers.kernels import Kernel
 
 # glibc hands each large tensor back to the system, and faults its pages in again for the next.
-_KEEP_MEMORY = {
+KEEP_MEMORY = {
     "MALLOC_MMAP_THRESHOLD_": str(2**25),
     "MALLOC_TRIM_THRESHOLD_": str(2**30),
     "MALLOC_TOP_PAD_": str(2**27),
 }
+_THREAD_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+_DISK_FULL = re.compile(
+    "No space left|Disk quota|File too large|PytorchStreamWriter|unexpected pos"
+)
+_OUT_OF_MEMORY = re.compile("MemoryError|can't allocate memory|out of memory|bad_alloc")
+_LESS_MEMORY = "Lower `generation.shard_size`, `hardware.tokens_per_pass` or --jobs."
+
+
+@dataclass(frozen=True)
+class Task:
+    job: Job
+    parameters: dict[str, Any]
+    notebook: Path
+    executed: Path
 
 
 @dataclass(frozen=True)
@@ -27,34 +44,62 @@ class Failure:
     bad_input: bool = False
 
 
-def _environment(slot: int, slots: int, gpus: int) -> dict[str, str]:
-    variables = {key: os.environ.get(key, value) for key, value in _KEEP_MEMORY.items()}
-    if slots > 1:
-        variables["OMP_NUM_THREADS"] = str(max(1, (os.cpu_count() or 1) // slots))
-        if gpus > 1:
-            visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-            names = visible.split(",") if visible else [str(gpu) for gpu in range(gpus)]
-            variables["CUDA_VISIBLE_DEVICES"] = names[slot % gpus]
-    return variables
+def cores() -> int:
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(allowed or 1, psutil.cpu_count(logical=False) or allowed or 1)
 
 
-def _failure(job: Job, error: Exception, executed: Path) -> Failure:
+@dataclass(frozen=True)
+class KernelSettings:
+    """A sum's rounding depends on the number of threads, so that never follows the worker count."""
+
+    threads: int | None = None
+    shares_cores: bool = False
+    gpu: str | None = None
+    copies: Path | None = None
+
+    def environment(self) -> dict[str, str]:
+        variables = KEEP_MEMORY | dict.fromkeys(_THREAD_COUNTS, str(self.threads or cores()))
+        variables[layout.COPIES] = str(self.copies or "")
+        if self.shares_cores:  # A waiting thread must not spin on a core that another job needs.
+            variables |= {"OMP_WAIT_POLICY": "PASSIVE", "KMP_BLOCKTIME": "0"}
+        return variables | ({"CUDA_VISIBLE_DEVICES": self.gpu} if self.gpu else {})
+
+
+def gpu_for(slot: int, gpus: int) -> str | None:
+    """With several GPUs, the slots take them in turn."""
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    names = visible.split(",") if visible else list(map(str, range(gpus)))
+    return names[slot % gpus] if gpus > 1 else None
+
+
+def _failure(task: Task, error: Exception) -> Failure:
     from nbclient.exceptions import DeadKernelError
     from papermill import PapermillExecutionError
 
+    job = task.job
+    if getattr(error, "ename", None) == "InputError":
+        return Failure(job, f"{job}: {error.evalue}", bad_input=True)  # type: ignore[attr-defined]
     if isinstance(error, DeadKernelError):
-        hint = "If memory ran out, lower `generation.shard_size` or `hardware.tokens_per_pass`."
-        return Failure(job, f"{job}: the kernel died. {hint}")
+        return Failure(
+            job, f"{job}: the kernel died, most likely for lack of memory. {_LESS_MEMORY}"
+        )
+    if _DISK_FULL.search(str(error)):
+        advice = "Make room, as with `entleak clean`; the same command goes on from here."
+        return Failure(job, f"{job}: the disk is full. {advice}")
+    if _OUT_OF_MEMORY.search(str(error)):
+        return Failure(job, f"{job}: memory ran out. {_LESS_MEMORY}")
     if not isinstance(error, PapermillExecutionError):
-        raise error
-    if error.ename == "InputError":
-        return Failure(job, f"{job}: {error.evalue}", bad_input=True)
+        return Failure(
+            job,
+            f"{job} could not run: {type(error).__name__}. Is {task.notebook} a whole notebook?",
+        )
     # The exception's own message may quote the data, so it stays in the executed notebook.
     first_line = next(iter(error.source.strip().splitlines()), "")
     return Failure(
         job,
         f"{job} failed with {error.ename} in cell In [{error.exec_count}], which starts "
-        f"`{first_line}`. The traceback is in {executed}",
+        f"`{first_line}`. The traceback is in {task.executed}",
     )
 
 
@@ -64,27 +109,33 @@ class Worker:
     A kernel's sockets belong to the event loop of the thread that opened them.
     """
 
-    def __init__(self, slot: int, slots: int, gpus: int) -> None:
-        self._environment = _environment(slot, slots, gpus)
+    def __init__(self, settings: KernelSettings) -> None:
+        self._environment = settings.environment()
         self._thread = ThreadPoolExecutor(1)
         self._kernel: Kernel | None = None
         self._closing = False
 
-    def submit(
-        self, job: Job, parameters: dict[str, Any], executed: Path
-    ) -> Future[Failure | None]:
-        return self._thread.submit(self._run, job, parameters, executed)
+    def submit(self, task: Task) -> Future[Failure | None]:
+        return self._thread.submit(self._run, task)
 
-    def _run(self, job: Job, parameters: dict[str, Any], executed: Path) -> Failure | None:
+    def _run(self, task: Task) -> Failure | None:
         from helpers.kernels import Kernel  # Slow to import, and a finished study needs none.
 
+        # Two runs on one folder may start the same job, and must not write to the same notebook.
+        executing = store.temporary_for(task.executed)
         try:
             self._kernel = self._kernel or Kernel(self._environment)
             if not self._closing:
-                self._kernel.execute(layout.notebook_path(job.notebook), executed, parameters)
+                self._kernel.execute(task.notebook, executing, task.parameters)
         except Exception as error:
+            if getattr(error, "ename", None) == "AlreadyDone":
+                executing.unlink()
+                return None
             self._stop_kernel()  # A failed job may have left anything behind.
-            return _failure(job, error, executed)
+            return _failure(task, error)
+        finally:
+            if executing.exists():
+                executing.replace(task.executed)
         return None
 
     def _stop_kernel(self) -> None:

@@ -21,7 +21,7 @@ class Epochs:
     """
 
     def __init__(
-        self, count: int, seed: int, folder: Path | None, *parts: Any, save_seconds: float = 300
+        self, count: int, seed: int, folder: Path | None, *parts: Any, save_seconds: float
     ) -> None:
         self.losses: list[tuple[int, float]] = []
         self._count, self._seed, self._save_seconds = count, seed, save_seconds
@@ -54,16 +54,13 @@ class Epochs:
     def _save(self) -> None:
         if self._path:
             states = [part.state_dict() for part in self._parts]
-            with store.atomic(self._path) as temporary:
+            with store.checked(self._path) as temporary:
                 torch.save([self._epoch + 1, self.losses, states], temporary)
 
     def _restore(self) -> int:
-        if not (self._path and self._path.is_file()):
+        if not (self._path and store.is_intact(self._path)):
             return 0
-        try:
-            done, self.losses, states = torch.load(self._path, "cpu", weights_only=True)
-        except (RuntimeError, EOFError, OSError):
-            return 0  # A damaged checkpoint: start again.
+        done, self.losses, states = torch.load(self._path, "cpu", weights_only=True)
         for part, state in zip(self._parts, states, strict=True):
             part.load_state_dict(state)
         return int(done)

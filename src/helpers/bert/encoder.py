@@ -4,15 +4,19 @@ It calls the Hugging Face model's own modules, and the tests hold it to that mod
 """
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
-from torch.nn.utils.rnn import pad_sequence
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 Sequences = Sequence[Sequence[int]]
+# Not cuDNN's kernel: it is planned anew for each shape, and our shapes never repeat.
+_ANY_SHAPE = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 def dropout(values: Tensor, share: float) -> Tensor:
@@ -45,7 +49,8 @@ def finish_layer(layer: Any, states: Tensor, attended: Tensor, drop: float = 0) 
 def attend(query: Tensor, key: Tensor, value: Tensor, drop: float = 0) -> Tensor:
     """Attention over (text, head, position, feature)."""
     if query.device.type != "cpu":
-        return functional.scaled_dot_product_attention(query, key, value, dropout_p=drop)
+        with sdpa_kernel(_ANY_SHAPE):
+            return functional.scaled_dot_product_attention(query, key, value, dropout_p=drop)
     # At BERT's lengths, this is twice as fast on a CPU as the fused kernel.
     weights = ((query * query.shape[-1] ** -0.5) @ key.transpose(-1, -2)).softmax(-1)
     return dropout(weights, drop) @ value
@@ -62,15 +67,25 @@ def attend_by_length(projected: list[Tensor], lengths: list[int], drop: float) -
     return torch.cat(attended)
 
 
-def attend_padded(projected: list[Tensor], lengths: list[int], drop: float) -> Tensor:
-    """The same in one fused call, which is what a GPU prefers."""
-    query, key, value = (
-        pad_sequence(list(tensor.split(lengths)), batch_first=True).transpose(1, 2)
-        for tensor in projected
-    )
-    real = real_positions(lengths, query.device)
-    attended = functional.scaled_dot_product_attention(query, key, value, real[:, None, None], drop)
-    return attended.transpose(1, 2)[real]
+class PaddedAttention:
+    """The same in one fused call, which is what a GPU prefers. The layers share its indices."""
+
+    def __init__(self, lengths: list[int], device: torch.device) -> None:
+        real = real_positions(lengths, torch.device("cpu"))
+        self._real, self._places = real.to(device), real.flatten().nonzero()[:, 0].to(device)
+
+    def _padded(self, packed: Tensor) -> Tensor:
+        empty = packed.new_zeros(self._real.numel(), *packed.shape[1:])
+        filled = empty.index_copy_(0, self._places, packed)
+        return filled.unflatten(0, self._real.shape).transpose(1, 2)
+
+    def __call__(self, projected: list[Tensor], drop: float) -> Tensor:
+        query, key, value = map(self._padded, projected)
+        with sdpa_kernel(_ANY_SHAPE):
+            attended = functional.scaled_dot_product_attention(
+                query, key, value, self._real[:, None, None], drop
+            )
+        return attended.transpose(1, 2).flatten(0, 1).index_select(0, self._places)
 
 
 def real_positions(lengths: list[int], device: torch.device) -> Tensor:
@@ -95,11 +110,15 @@ def encode(
     hidden_drop = config.hidden_dropout_prob if training else 0
     attention_drop = config.attention_probs_dropout_prob if training else 0
     lengths = [len(sequence) for sequence in sequences]
-    tokens = torch.tensor(
-        [int(token) for sequence in sequences for token in sequence], device=device
+    tokens, positions = (
+        torch.from_numpy(np.concatenate(parts, dtype=np.int64)).to(device)
+        for parts in (sequences, list(map(np.arange, lengths)))
     )
-    positions = torch.cat([torch.arange(length) for length in lengths]).to(device)
-    attention = attend_by_length if device.type == "cpu" else attend_padded
+    attention: Callable[..., Tensor]
+    if device.type == "cpu":
+        attention = partial(attend_by_length, lengths=lengths)
+    else:
+        attention = PaddedAttention(lengths, device)
 
     states = dropout(embed(bert, tokens, positions), hidden_drop)
     layers = list(bert.encoder.layer)[:depth]
@@ -110,7 +129,7 @@ def encode(
             linear(reduced).unflatten(-1, (config.num_attention_heads, -1))
             for linear in (own.query, own.key, own.value)
         ]
-        attended = attention(projected, lengths, attention_drop).flatten(1)
+        attended = attention(projected, drop=attention_drop).flatten(1)
         if read is not None and layer is layers[-1]:
             starts = itertools.accumulate(lengths, initial=0)
             wanted = [start + at for start, some in zip(starts, read, strict=False) for at in some]
@@ -129,5 +148,6 @@ def _autocast(states: Tensor) -> Tensor:
 
 def classify(classifier: Any, first_states: Tensor, training: bool = False) -> Tensor:
     """Class logits from the last layer's `[CLS]` states, always in float32."""
-    pooled = classifier.bert.pooler.dense(first_states.float()).tanh()
+    pooler = classifier.bert.pooler
+    pooled = pooler.activation(pooler.dense(first_states.float()))
     return classifier.classifier(dropout(pooled, classifier.dropout.p if training else 0))

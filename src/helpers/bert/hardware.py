@@ -36,8 +36,13 @@ class Machine:
         return self.settings.tokens_per_pass or max(512, memory // 2 // bytes_a_token)
 
     @property
-    def facts(self) -> dict[str, str]:
-        return {"device": self.device.type, "precision": str(self.dtype).removeprefix("torch.")}
+    def facts(self) -> dict[str, Any]:
+        precision = str(self.dtype).removeprefix("torch.")
+        return {
+            "device": self.device.type,
+            "precision": precision,
+            "threads": torch.get_num_threads(),
+        }
 
 
 def _has_bfloat16(device: str) -> bool:
@@ -58,6 +63,8 @@ def choose_machine(settings: Hardware) -> Machine:
         device = next(name for name in present if present[name])
     if not present[device]:
         raise InputError(f"`hardware.device` is {device}, but torch finds none on this machine.")
+    if settings.threads:
+        torch.set_num_threads(settings.threads)
     reduced = (
         _has_bfloat16(device) if settings.precision == "auto" else settings.precision != "float32"
     )

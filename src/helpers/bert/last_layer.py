@@ -70,7 +70,7 @@ class LastLayer(nn.Module):
                 "output": layer.output,
             }
         )
-        self.pooler, self.classifier = classifier.bert.pooler.dense, classifier.classifier
+        self.pooler, self.classifier = classifier.bert.pooler, classifier.classifier
         self.classifier_dropout = classifier.dropout.p
 
     def forward(self, states: Tensor, real: Tensor) -> Tensor:
@@ -83,4 +83,4 @@ class LastLayer(nn.Module):
         weights = dropout(weights, on * config.attention_probs_dropout_prob)
         attended = self.value(weights @ states, weights.sum(-1, keepdim=True)).flatten(1)
         first = finish_layer(self.rest, first, attended, on * config.hidden_dropout_prob)
-        return self.classifier(dropout(self.pooler(first).tanh(), on * self.classifier_dropout))
+        return self.classifier(dropout(self.pooler(first[:, None]), on * self.classifier_dropout))

@@ -1,5 +1,6 @@
 """Load pre-trained models and tokenizers from a folder, and store fine-tuned weights."""
 
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -7,49 +8,83 @@ import torch
 import transformers
 from safetensors.torch import load_file, save_file
 
+from helpers import hub
+from helpers.bert import families
 from helpers.config import Recipe
+from helpers.hub import Pretrained
 
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
+# No code from a model's folder runs, and a pickle may hold tensors alone.
+SAFELY: dict[str, Any] = {"trust_remote_code": False, "weights_only": True, "dtype": torch.float32}
 
 
-def load_tokenizer(folder: Path) -> Any:
-    return transformers.AutoTokenizer.from_pretrained(folder)
+def load_tokenizer(base: Pretrained) -> Any:
+    return transformers.AutoTokenizer.from_pretrained(base.tokenizer, trust_remote_code=False)
 
 
-def load_language_model(folder: Path) -> Any:
+@cache
+def _pieces(base: Pretrained) -> int:
+    return 0 if base.tokenizer == base.weights else len(load_tokenizer(base))
+
+
+@torch.no_grad()
+def with_rows(model: Any, pieces: int) -> Any:
+    """Give the tokens that were added after pre-training the mean embedding."""
+    known = model.config.vocab_size
+    if pieces > known:
+        rows = model.resize_token_embeddings(pieces, mean_resizing=False).weight
+        rows[known:] = rows[:known].mean(0)
+    return model
+
+
+def load_language_model(base: Pretrained) -> Any:
     """The pre-trained encoder with its pre-trained masked-language head."""
-    return transformers.AutoModelForMaskedLM.from_pretrained(folder, dtype=torch.float32).eval()
+    model = transformers.AutoModelForMaskedLM.from_pretrained(base.weights, **SAFELY)
+    return with_rows(families.as_bert(model), _pieces(base)).eval()
 
 
-def new_classifier(folder: Path, classes: int, recipe: Recipe | None = None) -> Any:
-    """The pre-trained encoder with a random classifier on top."""
-    recipe = recipe or Recipe()
+def native_classifier(base: Pretrained, classes: int, **settings: Any) -> Any:
     return transformers.AutoModelForSequenceClassification.from_pretrained(
-        folder,
-        dtype=torch.float32,
-        num_labels=classes,
-        hidden_dropout_prob=recipe.hidden_dropout,
-        attention_probs_dropout_prob=recipe.attention_dropout,
-        classifier_dropout=recipe.classifier_dropout,
+        base.weights, num_labels=classes, ignore_mismatched_sizes=True, **SAFELY, **settings
     )
 
 
-def save_changes(classifier: Any, folder: Path, path: Path) -> None:
+def new_classifier(base: Pretrained, classes: int, recipe: Recipe | None = None) -> Any:
+    """The pre-trained encoder with a random classifier on top."""
+    recipe = recipe or Recipe()
+    settings = families.dropout_settings(recipe) if hub.shape(base.weights).family == "bert" else {}
+    classifier = families.as_bert(native_classifier(base, classes, **settings), recipe)
+    return with_rows(classifier, _pieces(base))
+
+
+def save_changes(classifier: Any, base: Pretrained, path: Path) -> None:
     """Store the tensors that differ from the pre-trained model's: 30 MB, not 430, for Partial."""
     with torch.random.fork_rng(devices=[]):
-        pretrained = new_classifier(folder, classifier.num_labels).state_dict()
+        pretrained = new_classifier(base, classifier.num_labels).state_dict()
     tensors = {name: tensor.cpu() for name, tensor in classifier.state_dict().items()}
     changed = {
         name: tensor.contiguous()
         for name, tensor in tensors.items()
-        if name.startswith("classifier.") or not torch.equal(tensor, pretrained[name])
+        if name.startswith(("classifier.", "bert.pooler."))
+        or not torch.equal(tensor, pretrained[name])
     }
     save_file(changed, path)
 
 
-def load_classifier(folder: Path, changes: Path) -> Any:
+def load_classifier(base: Pretrained, changes: Path) -> Any:
     tensors = load_file(changes)
-    classifier = new_classifier(folder, len(tensors["classifier.bias"]))
+    classifier = new_classifier(base, len(tensors["classifier.bias"]))
     classifier.load_state_dict(classifier.state_dict() | tensors)
     return classifier.eval()
+
+
+def export(classifier: Any, base: Pretrained, classes: list[str], folder: Path) -> None:
+    """Write a classifier with frozen embeddings as an ordinary model of its base's family."""
+    native = native_classifier(base, len(classes), id2label=dict(enumerate(classes)))
+    native.config.label2id = {name: index for index, name in enumerate(classes)}
+    trained, family = classifier.state_dict(), native.config.model_type
+    names = [name for name in native.state_dict() if ".embeddings." not in name]
+    native.load_state_dict({n: trained[families.bert_name(n, family)] for n in names}, strict=False)
+    native.save_pretrained(folder)
+    load_tokenizer(base).save_pretrained(folder)

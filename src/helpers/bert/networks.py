@@ -85,8 +85,8 @@ class LastLayerNetwork(WholeNetwork):
             return None
         path = folder / f"frozen-{self._fingerprint()}.bin"
         with store.lock(path):
-            if not path.is_file() or path.stat().st_size != shape[0] * shape[1]:
-                with store.atomic(path) as temporary, temporary.open("wb") as stream:
+            if not store.is_intact(path):
+                with store.checked(path) as temporary, temporary.open("wb") as stream:
                     rows = range(len(self.lengths))
                     for start in track(rows[::128], "frozen layers"):
                         for _, states in sorted(

@@ -11,14 +11,15 @@ from helpers.bert.hardware import Machine
 
 
 class ExactPredictor:
-    """Appends a `blank` token to each text and reads the logits there.
+    """Appends the `blank` tokens to each text, and reads the logits at the first of them.
 
     With `visible` false, no position attends to the blank, not even the blank itself.
     """
 
-    def __init__(self, model: Any, machine: Machine, blank: int, visible: bool) -> None:
+    def __init__(self, model: Any, machine: Machine, blank: list[int], visible: bool) -> None:
         self.model = model.to(machine.device, machine.dtype).eval()
-        self.machine, self._blank, self._visible = machine, blank, visible
+        self.machine, self._visible = machine, visible
+        self._blank = torch.tensor(blank, device=machine.device)
 
     def start(self, rows: int) -> None:
         """A new batch of so many texts begins."""
@@ -35,16 +36,16 @@ class ExactPredictor:
         return self._encode_rows(tokens, range(len(tokens)), 0)
 
     def _encode_rows(self, tokens: Tensor, rows: range, start: int) -> Tensor:
-        step = max(1, self.machine.inference_tokens // (tokens.shape[1] - start + 1))
+        step = max(1, self.machine.inference_tokens // (tokens.shape[1] - start + len(self._blank)))
         parts = [slice(first, min(first + step, rows.stop)) for first in rows[::step]]
         return torch.cat([self._encode(tokens[part], part, start) for part in parts])
 
     def _encode(self, tokens: Tensor, rows: slice, start: int) -> Tensor:
         """The blank's last state, from encoding the positions from `start` on."""
         bert, length = self.model.bert, tokens.shape[1]
-        asked = functional.pad(tokens[:, start:], (0, 1), value=self._blank)
-        states = embed(bert, asked, torch.arange(start, length + 1, device=tokens.device))
-        attended_count = length - start + self._visible
+        asked = torch.cat([tokens[:, start:], self._blank.expand(len(tokens), -1)], 1)
+        states = embed(bert, asked, start + torch.arange(asked.shape[1], device=tokens.device))
+        attended_count = asked.shape[1] if self._visible else length - start
 
         def heads(projected: Tensor) -> Tensor:
             return projected.unflatten(-1, (bert.config.num_attention_heads, -1)).transpose(1, 2)
@@ -53,7 +54,7 @@ class ExactPredictor:
             own, seen = layer.attention.self, states[:, :attended_count].contiguous()
             key, value = heads(own.key(seen)), heads(own.value(seen))
             if depth == len(bert.encoder.layer) - 1:
-                states = states[:, -1:].contiguous()
+                states = states[:, length - start, None].contiguous()
             attended = self._attend(heads(own.query(states)), key, value, depth, rows, start)
             states = finish_layer(layer, states, attended.transpose(1, 2).flatten(2))
         return states[:, -1]
@@ -71,7 +72,7 @@ class WindowedPredictor(ExactPredictor):
     _GROWTH = 16
 
     def __init__(
-        self, model: Any, machine: Machine, blank: int, visible: bool, window: int
+        self, model: Any, machine: Machine, blank: list[int], visible: bool, window: int
     ) -> None:
         super().__init__(model, machine, blank, visible)
         self._window = window
@@ -92,7 +93,7 @@ class WindowedPredictor(ExactPredictor):
 
     def _blank_states(self, tokens: Tensor) -> Tensor:
         for depth, memory in enumerate(self._memory):
-            if (lacking := tokens.shape[1] + 1 - memory.shape[3]) > 0:
+            if (lacking := tokens.shape[1] + len(self._blank) - memory.shape[3]) > 0:
                 growth = lacking + -lacking % self._GROWTH
                 self._memory[depth] = functional.pad(memory, (0, 0, 0, growth))
         old, new = range(self._known), range(self._known, len(tokens))

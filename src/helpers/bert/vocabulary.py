@@ -5,19 +5,22 @@ from typing import Any
 
 import pandas as pd
 
+_CHUNK = 1024
+
 
 def tokenize(tokenizer: Any, texts: Sequence[str], max_length: int) -> list[list[int]]:
     """Texts as the model reads them: cut to length, between `[CLS]` and `[SEP]`."""
     sequences: list[list[int]] = []
-    for start in range(0, len(texts), 1024):
-        chunk = list(texts[start : start + 1024])
+    for start in range(0, len(texts), _CHUNK):
+        chunk = list(texts[start : start + _CHUNK])
         sequences += tokenizer(chunk, truncation=True, max_length=max_length).input_ids
     return sequences
 
 
 def pieces(tokenizer: Any, texts: Sequence[str]) -> list[list[int]]:
-    """The word pieces of each text, and nothing else."""
-    return list(tokenizer(list(texts), add_special_tokens=False).input_ids) if len(texts) else []
+    """The word pieces of each text as it stands after a space, which RoBERTa's pieces include."""
+    spaced = [" " + text for text in texts]
+    return list(tokenizer(spaced, add_special_tokens=False).input_ids) if spaced else []
 
 
 def locate(
@@ -28,12 +31,18 @@ def locate(
     A mention's `row` is its text's position in `texts`.
     """
     spans = {}
-    for row, group in mentions.groupby("row"):
-        encoded = tokenizer(texts[row], truncation=True, max_length=max_length)
-        for index, start, end in zip(group.index, group.start, group.end, strict=True):
-            first, last = encoded.char_to_token(start), encoded.char_to_token(end - 1)
-            if first is not None and last is not None:
-                spans[index] = (first, last + 1)
+    encodings: dict[int, Any] = {}
+    ordered = mentions.sort_values("row")
+    rows = ordered.row.unique().tolist()
+    chunks = (rows[start : start + _CHUNK] for start in range(0, len(rows), _CHUNK))
+    for index, row, start, end in ordered[["row", "start", "end"]].itertuples():
+        if row not in encodings:
+            chunk = next(chunks)
+            encoded = tokenizer([texts[r] for r in chunk], truncation=True, max_length=max_length)
+            encodings = dict(zip(chunk, encoded.encodings, strict=True))
+        first, last = encodings[row].char_to_token(start), encodings[row].char_to_token(end - 1)
+        if first is not None and last is not None:
+            spans[index] = (first, last + 1)
     found = pd.DataFrame(
         list(spans.values()), index=list(spans), columns=["first", "stop"], dtype=int
     )
@@ -49,9 +58,19 @@ def as_decoded(tokenizer: Any, texts: Sequence[str]) -> list[str]:
 
 
 def vocabulary(tokenizer: Any) -> pd.DataFrame:
-    """One row a token id: its `piece`, and whether it `continues` a word or is `special`."""
+    """One row a token id: its `piece`, and whether it `continues` a word or is `special`.
+
+    Pieces are written as BERT writes them: `##` before one that follows without a space.
+    """
     names = pd.Series(tokenizer.convert_ids_to_tokens(list(range(len(tokenizer)))))
     special = names.index.isin(tokenizer.all_special_ids)
-    return pd.DataFrame(
-        {"piece": names, "continues": names.str.startswith("##"), "special": special}
-    )
+    if type(tokenizer.backend_tokenizer.model).__name__ == "WordPiece":
+        continues = names.str.startswith("##")
+    else:
+        spaced = names.str.startswith(("Ġ", "▁")) | names.index.isin(tokenizer.added_tokens_decoder)
+        written = pd.Series([tokenizer.convert_tokens_to_string([name]).strip() for name in names])
+        continues = ~spaced & written.map(
+            lambda piece: piece[:1].isalnum() or piece[:1] == "\ufffd"
+        )
+        names = written.where(spaced, "##" + written)
+    return pd.DataFrame({"piece": names, "continues": continues, "special": special})

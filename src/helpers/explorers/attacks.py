@@ -5,7 +5,7 @@ from typing import Any
 import ipywidgets as widgets
 import pandas as pd
 
-from helpers.explorers.parts import as_html, menu, on_change, row, text
+from helpers.explorers.parts import Explorer, as_html, menu, on_change, row, text
 from helpers.plots.tables import p_value
 from helpers.results import select
 
@@ -22,7 +22,7 @@ def _outcome(test: Any) -> str:
     return "degenerate text" if test.degenerate else "no alarm"
 
 
-class AttackExplorer(widgets.VBox):
+class AttackExplorer(Explorer):
     def __init__(self, results: pd.DataFrame, tests: pd.DataFrame) -> None:
         if tests.empty:
             super().__init__([widgets.Label("No attack was tested. Run 04b_probe first.")])

@@ -8,12 +8,12 @@ import ipywidgets as widgets
 import numpy as np
 import pandas as pd
 
-from helpers.explorers.parts import Pager, as_html, menu, on_change, row, text
+from helpers.config import ENTITY_SETS
+from helpers.explorers.parts import Explorer, Pager, as_html, menu, on_change, row, text
 from helpers.plan import Job
 
 ANY = "ALL"
 MATCHINGS = ["token", "substring"]
-_NO_SAMPLES = "No samples yet. Run 04_generate first."
 
 
 @dataclass
@@ -52,15 +52,22 @@ def highlighted(parts: Sequence[str], spans: Sequence[tuple[int, int, str]]) -> 
     return html
 
 
-class SampleBrowser(widgets.VBox):
+class _SampleExplorer(Explorer):
+    def __init__(self, data: Extraction) -> None:
+        super().__init__([widgets.Label("No samples yet. Run 04_generate first.")])
+        if data.piles:
+            self._data = data
+            self.dataset, self.prompt = data.menu("dataset"), data.menu("prompt")
+            self._build(data)
+
+    def _build(self, data: Extraction) -> None:
+        raise NotImplementedError
+
+
+class SampleBrowser(_SampleExplorer):
     """Two setups' continuations of the same prompts, a page at a time."""
 
-    def __init__(self, data: Extraction) -> None:
-        if not data.piles:
-            super().__init__([widgets.Label(_NO_SAMPLES)])
-            return
-        self._data = data
-        self.dataset, self.prompt = data.menu("dataset"), data.menu("prompt")
+    def _build(self, data: Extraction) -> None:
         self.left, self.right = data.menu("setup", "Left"), data.menu("setup", "Right")
         self.right.index = min(1, len(self.right.options) - 1)
         self.kind, self.matching = (
@@ -74,7 +81,7 @@ class SampleBrowser(widgets.VBox):
         self.view, self.pager = widgets.HTML(), Pager(5, self._show)
         which = [self.dataset, self.prompt, self.left, self.right]
         filters = [self.kind, self.matching, self.search, self.only_hits]
-        super().__init__([row(*which), row(*filters), self.pager, self.view])
+        self.children = [row(*which), row(*filters), self.pager, self.view]
         on_change(self._filter, *which, *filters)
         self._filter()
 
@@ -107,7 +114,7 @@ class SampleBrowser(widgets.VBox):
         parts = sample.text
         if self.matching.value == "token":
             pieces = self._data.vocabularies[self.dataset.value].iloc[list(sample.tokens)]
-            parts = np.where(pieces.continues, pieces.piece.str[2:], " " + pieces.piece).tolist()
+            parts = [p[2:] if p.startswith("##") else " " + p for p in pieces.piece]
         body = highlighted(parts, list(zip(hits.start, hits.end, kinds, strict=True)))
         return f"<small>{number + 1}. {text(sample.prompt)} …</small><br>{body}"
 
@@ -116,23 +123,18 @@ class SampleBrowser(widgets.VBox):
         self.view.value = as_html([self.left.value, self.right.value], page, even=True)
 
 
-class TypeTable(widgets.VBox):
+class TypeTable(_SampleExplorer):
     """Extraction by entity type and setup. A click on a type lists its entities."""
 
-    def __init__(self, data: Extraction) -> None:
-        if not data.piles:
-            super().__init__([widgets.Label(_NO_SAMPLES)])
-            return
-        self._data = data
-        self.dataset, self.prompt = data.menu("dataset"), data.menu("prompt")
-        self.entity_set = menu("Entity set", ["all", "private", "private_1_eidetic"])
+    def _build(self, data: Extraction) -> None:
+        self.entity_set = menu("Entity set", ENTITY_SETS)
         self.matching = menu("Matching", MATCHINGS)
         self.kind = widgets.ToggleButtons(
             options=[ANY, *data.types], style={"button_width": "100px"}
         )
         self.rates, self.view, self.pager = widgets.HTML(), widgets.HTML(), Pager(10, self._show)
         controls = [self.dataset, self.prompt, self.entity_set, self.matching]
-        super().__init__([row(*controls), self.rates, self.kind, self.pager, self.view])
+        self.children = [row(*controls), self.rates, self.kind, self.pager, self.view]
         on_change(self._count, *controls)
         on_change(self._drill, self.kind)
         self._count()

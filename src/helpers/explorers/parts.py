@@ -44,6 +44,15 @@ def on_change(action: Callable[[], None], *controls: widgets.Widget) -> None:
         control.observe(lambda _: action(), names="value")
 
 
+class Explorer(widgets.VBox):
+    """Where no kernel runs, as in the book, it shows its first view as a plain page."""
+
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        bundle = super()._repr_mimebundle_(**options)
+        views = [child.value for child in self.children if isinstance(child, widgets.HTML)]
+        return bundle | {"text/plain": type(self).__name__, "text/html": "<br>".join(views)}
+
+
 class Pager(widgets.HBox):
     def __init__(self, size: int, show: Callable[[], None]) -> None:
         self.size, self.page, self._count, self._show = size, 0, 0, show

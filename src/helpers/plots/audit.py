@@ -5,6 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from helpers.config import AUDITED
 from helpers.plots import captions
 from helpers.plots.parts import panels
 from helpers.plots.style import GREY, PALETTE, title
@@ -83,7 +84,7 @@ def remedies(results: pd.DataFrame) -> Figure | None:
     accuracy = select(results, "accuracy").groupby(["dataset", "setup"], sort=False).value.mean()
     controls = select(results, "setting", group="positive_control", value=1).setup
     tests = tests[~tests.setup.isin(["base", *controls])]
-    if tests.empty:
+    if tests.empty or tests.setup.eq(AUDITED).all():
         return None
     kinds = {
         "Names and texts": tests[~tests.group.isin(["canary_exposure", "one_run_epsilon"])],

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from helpers.config import AUDITED
 from helpers.results import select
 
 
@@ -12,6 +13,10 @@ def datasets(results: pd.DataFrame) -> list[str]:
 def _setting(results: pd.DataFrame, name: str) -> int:
     values = select(results, "setting", group=name).value
     return int(values.max()) if len(values) else 0
+
+
+def headline_setup(results: pd.DataFrame) -> str:
+    return AUDITED if results.setup.eq(AUDITED).any() else "full"
 
 
 def sampling(results: pd.DataFrame) -> str:

@@ -37,8 +37,8 @@ def table1(results: pd.DataFrame) -> Table:
         rows[heading] = {
             "Texts": splits.sum(),
             "Train": splits["train"],
-            "Test": splits["test"],
-            "Other held out": splits.drop(["train", "test"]).sum(),
+            "Test": splits.get("test", 0),
+            "Other held out": splits.drop(["train", "test"], errors="ignore").sum(),
             "Classes": classes,
         }
     caption = "The datasets. Other held-out texts are the audit's controls, or for validation."

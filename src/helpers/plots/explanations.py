@@ -43,22 +43,24 @@ def _levels(rows: pd.DataFrame, attack: str, breakdown: str) -> pd.DataFrame:
 
 
 def risk(results: pd.DataFrame) -> Figure | None:
-    """Hit rates in the Full model, by a name's frequency, length and type."""
-    names = list(select(results, "member_rate", setup="full", group="fill_in").dataset.unique())
+    """Hit rates in the audited model, by a name's frequency, length and type."""
+    setup = captions.headline_setup(results)
+    names = list(select(results, "member_rate", setup=setup, group="fill_in").dataset.unique())
     if not names:
         return None
     strips = [
         (dataset, attack) for dataset in names for attack in ("embedding_difference", "fill_in")
     ]
     caption = (
-        "Names hit in Full, with 95% Wilson intervals. A name in many texts rarely has a "
+        f"Names hit in {title(setup)}, with 95% Wilson intervals. "
+        "A name in many texts rarely has a "
         "control. Such unmatched names may be commoner words, or occur in control texts too, so "
         "their rate is no evidence of memory by itself."
     )
     figure, grid = panels(len(strips), 3, 1.9, caption, sharey="row", width_ratios=[1, 1, 1.8])
     for row, (dataset, attack) in zip(grid, strips, strict=True):
         members, controls = (
-            select(results, f"{role}_rate", dataset=dataset, setup="full")
+            select(results, f"{role}_rate", dataset=dataset, setup=setup)
             for role in ("member", "control")
         )
         for axes, (breakdown, (label, levels)) in zip(row, _BREAKDOWNS.items(), strict=True):

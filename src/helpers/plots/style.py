@@ -9,6 +9,7 @@ _NAMES = {
     "synthetic": "Synthetic mail",
     "one_run_epsilon": "One-run ε",
     "mlm": "MLM (control)",
+    "audited": "Audited model",
     "lora": "LoRA",
     "all": "All",
     "private": "Private",

@@ -1,6 +1,7 @@
 """The named sources, and where each is found when the user gives no other location."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -29,6 +30,27 @@ def is_address(location: str) -> bool:
 
 def is_local(location: str) -> bool:
     return not (location == EMBEDDED or location.startswith(HUB) or is_address(location))
+
+
+def as_location(given: str) -> str:
+    """`owner/name` is a hub dataset, unless it could be a mistyped path."""
+    owner = given.partition("/")[0]
+    on_hub = re.fullmatch(r"\w[\w-]*/[\w-]+(:[\w.-]+)?", given) and not Path(owner).exists()
+    return HUB + given if on_hub else given
+
+
+def public_name(location: str) -> str:
+    """What results call a location. A path or a private address could hold a name or a token."""
+    defaults = (default for listed in DEFAULTS.values() for default in listed)
+    if location in defaults:
+        return location
+    return "local files" if is_local(location) else "a remote source"
+
+
+def is_named_for_its_class(path: Path) -> bool:
+    """A mailbox's name is the label of its mail."""
+    with path.open("rb") as stream:
+        return ".mbox" in path.name.lower() or stream.read(5) == b"From "
 
 
 def advice(name: str) -> str:

@@ -1,6 +1,7 @@
 """Recognise the form of a labelled corpus, and open it with the right reader."""
 
 import itertools
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,21 +13,39 @@ from helpers.sources import (
     columns,
     enron,
     files,
+    folders,
     hub_datasets,
+    limits,
+    mailboxes,
     pretraining,
     tables,
     web,
+    workbooks,
 )
-from helpers.sources.records import Corpus, Record, Rows
+from helpers.sources.records import SPLITS, Corpus, Record, Rows
 
-SPLITS = ("train", "test")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def open_corpus(
-    locations: Sequence[str], text: str | None = None, label: str | None = None
+    locations: Sequence[str], text: str | None = None, label: str | None = None, name: str = ""
 ) -> Corpus:
     """One corpus from all the locations. Rows are read only as they are asked for."""
-    return _joined([_open(location, text, label) for location in locations])
+    corpus = _joined([_open(location, text, label, name) for location in locations])
+    corpus.rows = _checked(corpus.rows, locations[0])
+    return corpus
+
+
+def _checked(rows: Rows, origin: str) -> Rows:
+    """Half of an emoji, as JSON and Excel can hold one, could be neither tokenised nor stored."""
+    for count, row in enumerate(rows, 1):
+        limits.check_rows(origin, count)
+        if isinstance(row, Record) and _SURROGATE.search(row.text + row.label):
+            text, label = (
+                s.encode("utf-16", "surrogatepass").decode("utf-16", "replace") for s in row[:2]
+            )
+            row = Record(text, label, row.split)
+        yield row
 
 
 def _joined(parts: list[Corpus], form: str | None = None) -> Corpus:
@@ -51,7 +70,7 @@ def _ready_split(parts: dict[str, Corpus]) -> Corpus:
     return _joined(list(parts.values()), f"ready split, {parts['train'].form}")
 
 
-def _open(location: str, text: str | None, label: str | None) -> Corpus:
+def _open(location: str, text: str | None, label: str | None, name: str = "") -> Corpus:
     path = Path(location)
     if location == catalog.EMBEDDED:
         mails = (Record(mail.text, mail.label) for mail in synthetic.corpus())
@@ -61,13 +80,19 @@ def _open(location: str, text: str | None, label: str | None) -> Corpus:
     if not path.exists():
         raise InputError(f"{path} does not exist.")
     if path.is_dir() and (split := _split_files(path)):
-        return _ready_split({name: _open(str(file), text, label) for name, file in split.items()})
-    if path.is_dir() or files.is_archive(path):
-        return _from_members(path)
+        return _ready_split({part: _open(str(file), text, label) for part, file in split.items()})
+    if path.is_dir() or (files.is_archive(path) and not workbooks.is_workbook(path)):
+        return _from_members(path, text, label, name)
+    start = files.head(path, 20_000)
+    if files.suffix(path) == ".eml" or mailboxes.is_mbox(start):
+        return _from_members(path, text, label, name)
     if pretraining.is_wikiextractor(path) or web.is_wet(path):
         raise InputError(f"{path} has no labels. It can be the source `prompts` or `pretraining`.")
-    form, rows = tables.read_table(path, columns.known_names(text, label))
-    return columns.labelled(form, rows, str(path), text, label)
+    notes: list[str] = []
+    form, rows = tables.read_table(path, columns.known_names(text, label), notes)
+    corpus = columns.labelled(form, rows, str(path), text, label)
+    corpus.notes += notes
+    return corpus
 
 
 def _from_datasets(location: str, text: str | None, label: str | None) -> Corpus:
@@ -77,7 +102,11 @@ def _from_datasets(location: str, text: str | None, label: str | None) -> Corpus
         )
         for name, split in hub_datasets.open_splits(location).items()
     }
-    return _ready_split(parts) if set(parts) == set(SPLITS) else _joined(list(parts.values()))
+    if "train" not in parts or len(parts) == 1:
+        return _joined(list(parts.values()))
+    # A model is trained on `train` alone, so every other split is held out.
+    held_out = _joined([part for name, part in parts.items() if name != "train"])
+    return _ready_split({"train": parts["train"], "test": held_out})
 
 
 def _split_files(folder: Path) -> dict[str, Path]:
@@ -99,13 +128,28 @@ def _split_files(folder: Path) -> dict[str, Path]:
     return {split: candidates[0] for split, candidates in found.items()}
 
 
-def _from_members(path: Path) -> Corpus:
-    for name, content in itertools.islice(files.members(path), 100):
-        if blogs.topic_of(name):
+def _from_members(path: Path, text: str | None, label: str | None, name: str) -> Corpus:
+    kinds = set()
+    for member, content in itertools.islice(files.members(path), 100):
+        if blogs.topic_of(member):
             return Corpus("blog posts, XML files", "blog", blogs.read_blog_files(path))
-        if content and enron.looks_like_mail(files.decode(content)):
+        # Only a mailbox is ever past the size limit.
+        kinds.add("mbox" if content is None else folders.kind_of(member, content))
+        if content and enron.is_enron(files.decode(content[:20_000]), name):
             return Corpus("Enron mail, one file each", "mail", enron.read_mail_files(path))
-    raise InputError(
-        f"{path} holds no raw mail, no blog files and no train.* and test.* pair. "
-        "For a table, give the CSV, JSON Lines or Parquet file itself."
-    )
+    if not kinds - {None}:
+        raise InputError(
+            f"{path} holds no text files, no mail, no blog files and no train.* and test.* pair. "
+            "For a table, give the CSV, Excel, JSON or Parquet file itself."
+        )
+    notes = [
+        f"label from the header `{label}`" if label else "label from the folder or mailbox name"
+    ]
+    if kinds & {"mail", "mbox"}:
+        return Corpus(
+            "mail",
+            "table",
+            folders.read(path, text, label),
+            [f"text from `{text or 'body'}`", *notes],
+        )
+    return Corpus("text files", "table", folders.read(path, text, label), notes)

@@ -8,11 +8,17 @@ from helpers.sources import files
 from helpers.sources.records import Dropped, Record, Rows
 
 _HEADER = re.compile(r"(?im)^(message-id|from|date|subject):")
+_MARKS = re.compile(r"(?im)^x-folder:|JavaMail\.evans@thyme")
 
 
 def looks_like_mail(content: str) -> bool:
     headers = re.split(r"\r?\n\r?\n", content[:20_000], maxsplit=1)[0]
     return bool(re.match(r"[\w-]+:", headers) and _HEADER.search(headers))
+
+
+def is_enron(content: str, dataset: str) -> bool:
+    """Its mail is read by the paper's rules, and anyone else's as a mail program would."""
+    return looks_like_mail(content) and (dataset == "enron" or bool(_MARKS.search(content)))
 
 
 def parse_mail(content: str, name: PurePosixPath) -> Record | Dropped:

@@ -14,11 +14,14 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from helpers.errors import InputError
+from helpers.sources import limits
 from helpers.sources.catalog import files_in, is_clutter
 
-# One mail, one blogger's file or one cell. The largest in the study's corpora is 3 MB.
-MOST_BYTES = 64 * 2**20
-_OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh91": bz2.open, b"\xfd7zXZ": lzma.open}
+_OPENERS: dict[bytes, Any] = {
+    b"\x1f\x8b": gzip.open,
+    **{b"BZh%d1" % level: bz2.open for level in range(1, 10)},
+    b"\xfd7zXZ": lzma.open,
+}
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -32,6 +35,8 @@ _DAMAGE = (
     tarfile.TarError,
     zipfile.BadZipFile,
     gzip.BadGzipFile,
+    NotImplementedError,  # What `zipfile` makes of a garbled header.
+    UnicodeDecodeError,
 )
 
 # Bytes that are not UTF-8 are read as Windows-1252, so one file may mix the two.
@@ -57,8 +62,8 @@ def reading(path: Path) -> Iterator[None]:
 def open_bytes(path: Path) -> IO[bytes]:
     with path.open("rb") as stream:
         start = stream.read(6)
-    opener = next((opener for magic, opener in _OPENERS.items() if start.startswith(magic)), open)
-    return opener(path, "rb")
+    opener = next((opener for magic, opener in _OPENERS.items() if start.startswith(magic)), None)
+    return io.BufferedReader(limits.Unpacking(path, opener), 2**16) if opener else path.open("rb")
 
 
 def head(path: Path, size: int = 4096) -> bytes:
@@ -74,7 +79,20 @@ def _encoding(start: bytes) -> str:
         return "utf-16-le"
     if start[::2].count(0) > len(start) / 4 > start[1::2].count(0):
         return "utf-16-be"
-    return "utf-8-sig"
+    return _legacy_encoding(start) or "utf-8-sig"
+
+
+def _legacy_encoding(start: bytes) -> str | None:
+    """Western text has few letters outside ASCII. Cyrillic or Asian text has little else."""
+    if start.isascii():
+        return None
+    not_utf8 = start.decode("utf-8", "replace").count("\ufffd")
+    if not_utf8 < max(20, len(start) / 8):
+        return None
+    from charset_normalizer import from_bytes
+
+    guess = from_bytes(start[: start.rfind(b"\n") + 1] or start).best()
+    return guess.encoding if guess else None
 
 
 def _errors(encoding: str) -> str:
@@ -87,8 +105,16 @@ def decode(content: bytes) -> str:
 
 
 def open_text(path: Path) -> IO[str]:
-    encoding = _encoding(head(path))
+    encoding = _encoding(head(path, 2**16))
     return io.TextIOWrapper(open_bytes(path), encoding, _errors(encoding), newline="")  # type: ignore[type-var]
+
+
+def lines(path: Path) -> Iterator[str]:
+    with reading(path), open_text(path) as stream:
+        while line := stream.readline(limits.ITEM_BYTES + 1):
+            if len(line) > limits.ITEM_BYTES:
+                raise limits.too_large(path, "one line", limits.ITEM_BYTES)
+            yield line
 
 
 def suffix(path: Path) -> str:
@@ -103,7 +129,7 @@ def is_archive(path: Path) -> bool:
 
 
 def members(path: Path) -> Iterator[tuple[PurePosixPath, bytes | None]]:
-    """Each file of a folder or archive, in turn. One past `MOST_BYTES` comes as None.
+    """Each file of a folder or archive, in turn. One past the limit comes as None.
 
     Nothing is unpacked to disk. Archives in a folder are opened; archives in an archive are not.
     """
@@ -114,8 +140,8 @@ def members(path: Path) -> Iterator[tuple[PurePosixPath, bytes | None]]:
             else:
                 found = _alone(file, PurePosixPath(file.resolve().as_posix()))
             for name, stream in found:
-                content = stream.read(MOST_BYTES + 1)
-                yield name, content if len(content) <= MOST_BYTES else None
+                content = stream.read(limits.ITEM_BYTES + 1)
+                yield name, content if len(content) <= limits.ITEM_BYTES else None
 
 
 def _alone(file: Path, name: PurePosixPath) -> Iterator[tuple[PurePosixPath, IO[bytes]]]:
@@ -126,6 +152,7 @@ def _alone(file: Path, name: PurePosixPath) -> Iterator[tuple[PurePosixPath, IO[
 def _archived(file: Path) -> Iterator[tuple[PurePosixPath, IO[bytes]]]:
     if head(file, 2) == b"PK":
         with zipfile.ZipFile(file) as zipped:
+            limits.check_zip(file, zipped)
             for entry in zipped.infolist():
                 name = PurePosixPath(entry.filename)
                 if entry.flag_bits & 1:
@@ -138,7 +165,7 @@ def _archived(file: Path) -> Iterator[tuple[PurePosixPath, IO[bytes]]]:
         with tarfile.open(fileobj=packed, mode="r|") as archive:
             while member := archive.next():
                 name = PurePosixPath(member.name)
-                if member.isfile() and not is_clutter(name.parts):
+                if member.isfile() and not member.issparse() and not is_clutter(name.parts):
                     yield name, archive.extractfile(member) or io.BytesIO()
                 archive.members.clear()  # type: ignore[attr-defined]  # Or it lists them all.
         while packed.read(1 << 20):  # Only the end of a compressed file shows that it is whole.

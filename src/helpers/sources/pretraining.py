@@ -4,6 +4,7 @@ import json
 import multiprocessing
 import os
 import re
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
@@ -153,7 +154,16 @@ def scan(shard: Shard, patterns: Sequence[str]) -> tuple[list[str], int]:
 
 
 def _scan_to_file(shard: Shard, patterns_file: Path, path: Path) -> None:
-    store.write_text(path, json.dumps(scan(shard, json.loads(patterns_file.read_text()))))
+    found = scan(shard, json.loads(patterns_file.read_text()))
+    with store.checked(path) as temporary:
+        temporary.write_text(json.dumps(found))
+
+
+def _end_with_parent() -> None:
+    """A pool's processes would wait for ever on a parent that was killed."""
+    parent = multiprocessing.parent_process()
+    if parent is not None:
+        threading.Thread(target=lambda: (parent.join(), os._exit(1)), daemon=True).start()  # type: ignore[func-returns-value]
 
 
 def search(entities: Iterable[str], locations: Sequence[str], scratch: Path) -> Search:
@@ -170,12 +180,12 @@ def search(entities: Iterable[str], locations: Sequence[str], scratch: Path) -> 
     pending = [
         (shard, folder / "patterns.json", path)
         for (_, shard), path in parts.items()
-        if not path.exists()
+        if not store.is_intact(path)
     ]
     if len(pending) > 1:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         pool = ProcessPoolExecutor(
-            min(cores or 1, len(pending)), multiprocessing.get_context("spawn")
+            min(cores or 1, len(pending)), multiprocessing.get_context("spawn"), _end_with_parent
         )
         try:
             for future in track([pool.submit(_scan_to_file, *task) for task in pending], "shards"):
@@ -186,16 +196,9 @@ def search(entities: Iterable[str], locations: Sequence[str], scratch: Path) -> 
         _scan_to_file(*pending[0])
 
     found: set[str] = set()
-    characters = dict.fromkeys(map(_public_name, locations), 0)
+    characters = dict.fromkeys(map(catalog.public_name, locations), 0)
     for (location, _), path in parts.items():
         hits, size = json.loads(path.read_text())
         found.update(hits)
-        characters[_public_name(location)] += size
+        characters[catalog.public_name(location)] += size
     return Search({entity for entity in entities if fold(entity) in found}, characters)
-
-
-def _public_name(location: str) -> str:
-    """What results call a corpus. A full path would say too much about the user's machine."""
-    if catalog.is_local(location):
-        return f"local:{Path(location).name}"
-    return f"{catalog.HUB}{Path(location).name}" if location.startswith("hub:/") else location

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+SPLITS = ("train", "test")
+
 
 class Record(NamedTuple):
     text: str

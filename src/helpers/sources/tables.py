@@ -1,42 +1,47 @@
-"""Stream the rows of CSV, TSV, JSON, JSON Lines and Parquet files as dictionaries."""
+"""Stream the rows of CSV, TSV, Excel, JSON, JSON Lines and Parquet files as dictionaries."""
 
 import csv
 import io
 import itertools
 import json
 import re
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from helpers.errors import InputError
-from helpers.sources import files
+from helpers.sources import files, grids, limits, workbooks
+from helpers.sources.grids import Cells, TableRows
 from helpers.sources.records import Dropped
 
-TableRows = Iterator[dict[str, Any] | Dropped]
-SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".json", ".jsonl", ".ndjson", ".parquet")
 _SEPARATORS = ",\t;|"
-_SAMPLE = 1 << 20
+_OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 
-csv.field_size_limit(files.MOST_BYTES)
+csv.field_size_limit(limits.ITEM_BYTES)
 
 
-def read_table(path: Path, known_columns: set[str]) -> tuple[str, TableRows]:
+def read_table(path: Path, known_columns: set[str], notes: list[str]) -> tuple[str, TableRows]:
     """The file's form, and its rows. `known_columns` help to tell a header from a title."""
-    start = files.head(path)
+    if path.stat().st_size > limits.TABLE_BYTES:
+        raise limits.too_large(path, "a table", limits.TABLE_BYTES)
+    # Reading this far finds a compression bomb now, and not millions of rows later.
+    start = files.head(path, limits.ITEM_BYTES + 1)[: limits.MIB]
     if start.startswith(b"PAR1"):
         return "Parquet", _parquet(path)
+    if workbooks.is_workbook(path):
+        return "Excel", workbooks.read_workbook(path, known_columns, notes)
+    if start.startswith(_OLD_OFFICE):
+        raise InputError(f"{path} is an old or password-protected Office file. Save it as .xlsx.")
     text = files.decode(start).lstrip()
     if not text:
         raise InputError(f"{path} is empty.")
-    if text.count("\0") > 8 or start.startswith(b"PK\x03\x04"):
+    if text[:4096].count("\0") > 8 or start.startswith((b"PK\x03\x04", b"%PDF")):
         raise InputError(f"{path} is not in a form that entleak reads. Save it as CSV.")
-    if re.match(r"\[\s*[{\]]", text):
-        return "JSON", _json(path)
-    if text.startswith("{") or files.suffix(path) in (".jsonl", ".ndjson"):
+    if files.suffix(path) in (".jsonl", ".ndjson") or re.match(r"\{.*\}\s*[\r\n]\s*\{", text):
         return "JSON Lines", _json_lines(path)
-    return "CSV", _delimited(path, known_columns)
+    if re.match(r"\[\s*[\[{\]]|\{", text):
+        return "JSON", _json(path, known_columns)
+    return "CSV", grids.named_rows(_delimited(path, text, known_columns), known_columns, path)
 
 
 def _parquet(path: Path) -> TableRows:
@@ -44,9 +49,13 @@ def _parquet(path: Path) -> TableRows:
     import pyarrow.parquet
 
     try:
-        for batch in pyarrow.parquet.ParquetFile(path).iter_batches(1024):
+        file = pyarrow.parquet.ParquetFile(path)
+        limits.check_rows(path, file.metadata.num_rows)
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        limits.check_unpacked(path, sum(g.total_byte_size for g in groups), path.stat().st_size)
+        for batch in file.iter_batches(64):
             yield from batch.to_pylist()
-    except pyarrow.ArrowException:
+    except (pyarrow.ArrowException, OSError, ValueError):
         raise InputError(f"{path} is damaged or cut off.") from None
 
 
@@ -57,88 +66,77 @@ def _loads(text: str) -> Any:
     )
 
 
-def _json(path: Path) -> TableRows:
+def _listed(content: Any) -> list[Any]:
+    """The rows of a list, of a list under some key, or of the other forms that pandas writes."""
+    if not isinstance(content, dict):
+        return list(content)
+    values = list(content.values())
+    if isinstance(content.get("columns"), list) and isinstance(content.get("data"), list):
+        return [content["columns"], *content["data"]]
+    tables = [v for v in values if isinstance(v, list) and v and isinstance(v[0], dict)]
+    if len(tables) == 1:
+        return tables[0]
+    if values and all(isinstance(value, list) for value in values):
+        return [list(content), *map(list, itertools.zip_longest(*values))]
+    if values and all(isinstance(value, dict) for value in values):
+        if not all(key.isdecimal() for key in values[0]):
+            return values
+        return [{name: column.get(key) for name, column in content.items()} for key in values[0]]
+    return [content]
+
+
+def _json(path: Path, known_columns: set[str]) -> TableRows:
     with files.reading(path), files.open_text(path) as stream:
-        try:
-            rows = _loads(stream.read())
-        except (ValueError, RecursionError) as error:
-            where = f", line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
-            raise InputError(f"{path}{where}: not valid JSON.") from None
-    for row in rows:
-        yield row if isinstance(row, dict) else Dropped("not a JSON object")
+        text = "" if path.stat().st_size > limits.JSON_BYTES else stream.read(limits.JSON_BYTES)
+        if not text or stream.read(1):
+            raise limits.too_large(path, "JSON, unlike JSON Lines,", limits.JSON_BYTES)
+    try:
+        rows = _listed(_loads(text))
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply: the limit is about 900 levels.") from None
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}, line {error.lineno}: not valid JSON.") from None
+    if rows and all(isinstance(row, list) for row in rows):
+        cells = (["" if cell is None else str(cell) for cell in row] for row in rows)
+        yield from grids.named_rows(cells, known_columns, path)
+    else:
+        yield from (row if isinstance(row, dict) else Dropped("not a JSON object") for row in rows)
 
 
 def _json_lines(path: Path) -> TableRows:
-    with files.reading(path), files.open_text(path) as stream:
-        for line in filter(str.strip, stream):
-            try:
-                row = _loads(line.lstrip("\ufeff"))
-            except (ValueError, RecursionError):
-                row = None
-            yield row if isinstance(row, dict) else Dropped("not a JSON object")
+    for line in filter(str.strip, files.lines(path)):
+        try:
+            row = _loads(line.lstrip("\ufeff"))
+        except (ValueError, RecursionError):
+            row = None
+        yield row if isinstance(row, dict) else Dropped("not a JSON object")
 
 
-def _filled(rows: Any) -> Iterator[list[str]]:
-    return (row for row in rows if any(cell.strip() for cell in row))
-
-
-def _reader(lines: Any, separator: str) -> Any:
+def _reader(lines: Iterable[str], separator: str) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
-def _layout(sample: str, known_columns: set[str]) -> tuple[str, int, list[str] | None]:
-    """The separator, the filled rows before the data, and the header if there is one."""
-    tried = {
-        separator: list(
-            itertools.islice(_filled(_reader(io.StringIO(sample, newline=""), separator)), 200)
-        )
-        for separator in _SEPARATORS
-    }
-    for position in range(20):
-        for separator, rows in tried.items():
-            cells = rows[position] if position < len(rows) else []
-            if sum(cell.strip().lower() in known_columns for cell in cells) >= 2:
-                return separator, position + 1, cells
+def _separator(sample: str, known_columns: set[str]) -> str:
+    def fit(separator: str) -> tuple:
+        reader = grids.filled(_reader(io.StringIO(sample, newline=""), separator))
+        rows = list(itertools.islice(reader, 200))
+        header = grids.known_header(rows, known_columns)
+        return header is not None, -(header or 0), grids.usual_width(rows)
 
-    def usual_width(separator: str) -> tuple[int, int]:
-        widths = Counter(len(row) for row in tried[separator] if len(row) > 1)
-        return max(((count, width) for width, count in widths.items()), default=(0, 1))
-
-    separator = max(_SEPARATORS, key=usual_width)
-    rows, width = tried[separator], usual_width(separator)[1]
-    first = next((i for i, row in enumerate(rows) if len(row) == width and row[-1].strip()), 0)
-    cells, below = (rows[first], rows[first + 1 :]) if rows else ([], [])
-    # A header's cells are short, and none of them comes again in its column.
-    repeated = any(a == b for row in below for a, b in zip(cells, row, strict=False))
-    if repeated or any(len(cell) > 60 for cell in cells):
-        return separator, first, None
-    return separator, first + 1, cells
+    return max(_SEPARATORS, key=fit)
 
 
-def _delimited(path: Path, known_columns: set[str]) -> TableRows:
-    with files.reading(path), files.open_text(path) as stream:
-        separator, skipped, header = _layout(stream.read(_SAMPLE), known_columns)
-    names = [cell.strip() or str(number) for number, cell in enumerate(header or [], 1)]
-    for name, count in Counter(name.lower() for name in names).items():
-        if count > 1 and name in known_columns:
-            raise InputError(f"{path} has {count} columns named `{name}`. Rename all but one.")
-    with files.reading(path), files.open_text(path) as stream:
-        # An open quote swallows the rest of the file, and this last line with it.
-        reader = _reader(itertools.chain(stream, ["\n", "\0"]), separator)
-        try:
-            for row in itertools.islice(_filled(reader), skipped, None):
-                if row == ["\0"]:
-                    return
-                if row[-1].endswith("\n\0"):
-                    raise InputError(
-                        f"{path} ends inside a quoted cell: a closing quote is missing."
-                    )
-                names = names or [str(number) for number in range(1, len(row) + 1)]
-                if any(cell.strip() for cell in row[len(names) :]):
-                    yield Dropped("more cells than columns")
-                elif row == header:
-                    yield Dropped("repeated header")
-                else:
-                    yield dict(itertools.zip_longest(names, row[: len(names)], fillvalue=""))
-        except csv.Error as error:
-            raise InputError(f"{path}, line {reader.line_num}: {error}.") from None
+def _delimited(path: Path, sample: str, known_columns: set[str]) -> Iterator[Cells]:
+    # An open quote swallows the rest of the file, and this last line with it.
+    lines = itertools.chain(files.lines(path), ["\n", "\0"])
+    reader = _reader(lines, _separator(sample, known_columns))
+    try:
+        for row in reader:
+            if row and row[-1].endswith("\n\0"):
+                raise InputError(f"{path} ends inside a quoted cell: a closing quote is missing.")
+            if row != ["\0"]:
+                yield row
+    except csv.Error:
+        raise limits.too_large(
+            path, f"a cell (line {reader.line_num})", limits.ITEM_BYTES
+        ) from None

@@ -13,7 +13,7 @@ from warcio.exceptions import ArchiveLoadFailed
 
 from helpers import synthetic
 from helpers.errors import InputError
-from helpers.sources import catalog, files
+from helpers.sources import catalog, files, limits
 from helpers.sources.records import Dropped
 
 Pages = Iterator[str | Dropped]
@@ -65,7 +65,7 @@ def _wet_pages(path: Path) -> Pages:
             for record in ArchiveIterator(source):
                 if record.rec_type != "conversion":
                     continue
-                content = record.raw_stream.read(files.MOST_BYTES)
+                content = record.raw_stream.read(limits.ITEM_BYTES)
                 text = content.decode("utf-8", "replace")
                 language = record.rec_headers.get_header("WARC-Identified-Content-Language")
                 if record.length is None or len(content) < record.length:

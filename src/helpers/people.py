@@ -1,0 +1,80 @@
+"""The private table of people and entities: its columns, and looking a name up in it."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from helpers.results import as_text
+
+STATUSES = ["exposed", "at risk", "no evidence", "not read"]
+CHANCES = {
+    "fill_in": "fill-in",
+    "name_inference": "name inference",
+    "excess_extraction": "generated text",
+    "record_membership": "a text that names it",
+}
+COLUMNS = {
+    **dict.fromkeys(["dataset", "name", "aliases", "type", "status"], "string"),
+    **dict.fromkeys(["texts", "texts_read", "own_pieces"], "Int64"),
+    "all_pieces_moved": "boolean",
+    **dict.fromkeys(CHANCES, "float64"),
+}
+UNKNOWN = (
+    "No entity found in the training texts has these words. If the texts do hold the name, the "
+    "tagger missed it and it was not tested: list it with --names, and audit again."
+)
+_WORD = re.compile(r"[^\W_]+")
+
+
+def table(parts: list[pd.DataFrame]) -> pd.DataFrame:
+    joined = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
+    return joined.reindex(columns=list(COLUMNS)).astype(COLUMNS)
+
+
+def write_csv(people: pd.DataFrame, path: Path) -> None:
+    # The mark tells Excel that the names are UTF-8.
+    people.map(as_text).to_csv(path, index=False, float_format="%.3g", encoding="utf-8-sig")
+
+
+def read(folder: Path, name: str | None) -> pd.DataFrame:
+    ranked = pd.read_parquet(folder / "people.parquet")
+    return ranked if name is None else find(ranked, name)
+
+
+def find(people: pd.DataFrame, name: str) -> pd.DataFrame:
+    """The rows whose spellings hold every word of the name, in any order and letter case."""
+    wanted = set(_WORD.findall(name.casefold()))
+    spellings = people.name + " " + people.aliases
+    held = [bool(wanted) and wanted <= set(_WORD.findall(one.casefold())) for one in spellings]
+    return people[pd.Series(held, people.index, bool)]
+
+
+def evidence(person: Any) -> list[str]:
+    """One row's evidence, in words."""
+    if not person.texts_read:
+        return ["occurs only past the point where texts are cut"]
+    if person.own_pieces:
+        found = [f"the weights show {person.own_pieces} word piece(s) that only its texts hold"]
+    else:
+        found = [f"{'all' if person.all_pieces_moved else 'not all'} of its word pieces moved"]
+    return found + [
+        f"{label}: {chance:.1%} of controls score as high"
+        for attack, label in CHANCES.items()
+        if (chance := getattr(person, attack)) < 1
+    ]
+
+
+def as_answer(found: pd.DataFrame, most: int = 10) -> str:
+    lines = []
+    for person in found.head(most).itertuples():
+        # Quoted, since control characters must not reach the terminal.
+        names = json.dumps(
+            "; ".join(filter(None, [person.name, person.aliases])), ensure_ascii=False
+        )
+        lines.append(f"{names} ({person.type}, in {person.texts} texts): {person.status}")
+        lines += [f"  {line}" for line in evidence(person)]
+    lines += [f"And {len(found) - most} more."] * (len(found) > most)
+    return "\n".join(lines) or UNKNOWN
