@@ -1,13 +1,15 @@
 # The environment lives in .env/. It is built when it is missing or its files have changed.
 ENV := $(CURDIR)/.env
 BIN := $(ENV)/bin
-CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
+# `make LOCKED=1` takes the tested versions from requirements.lock, through pip.
+CONDA ?= $(if $(LOCKED),,$(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool)))))
 PYTHON ?= python3
+STUDY ?= demo
 READY := .env/.ready
 
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test lint lab env
+.PHONY: demo test lint lab book lock env
 
 demo: $(READY)
 	.env/bin/python run_all.py demo
@@ -23,6 +25,13 @@ lint: $(READY)
 lab: $(READY)
 	.env/bin/jupyter lab --ServerApp.root_dir=. $(LAB_OPTIONS) notebooks/01_preprocess.ipynb
 
+book: $(READY)
+	.env/bin/python run_all.py $(STUDY)
+	.env/bin/python -m helpers.book $(STUDY)
+
+lock: $(READY)
+	.env/bin/python .ci/lock.py > requirements.lock
+
 env: $(READY)
 
 $(READY): environment.yml pyproject.toml
@@ -30,7 +39,7 @@ $(READY): environment.yml pyproject.toml
 ifeq ($(CONDA),)
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "entleak needs Python 3.11 or newer, or micromamba, mamba or conda.")'
 	$(PYTHON) -m venv "$(ENV)"
-	"$(BIN)/python" -m pip install --editable ".[test]"
+	"$(BIN)/python" -m pip install --editable ".[test]" $(if $(LOCKED),--constraint requirements.lock)
 else
 	CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true "$(CONDA)" env create --prefix "$(ENV)" --file environment.yml
 	"$(BIN)/python" -m pip install --no-deps --editable .

@@ -8,7 +8,7 @@ tuning:
   partial: {learning_rate: 2e-4}
   mlm: {memorize_rows: 100, epochs: 16}
 generation:
-  samples: 384
+  samples: 512
   window: 2
 audit:
   names: 600

@@ -7,7 +7,7 @@ import pytest
 import scipy.stats
 import torch
 
-from helpers import verdicts
+from helpers import results, verdicts
 from helpers.bert import probing, vocabulary
 from helpers.bert.loading import load_language_model, new_classifier
 from helpers.bert.networks import LastLayerNetwork, WholeNetwork
@@ -187,7 +187,7 @@ def test_a_planted_leak_is_found():
     ).all()
 
 
-def decided(changes=(), positive=("mlm",), random_controls=("d",), degenerate=()):
+def decided(changes=(), positive=("mlm",), random_controls=("d",), degenerate=(), shared="weights"):
     """Full's verdict, where the positive control is caught and all else is quiet but `changes`."""
     quiet, loud = (
         {"effect": 0, "low": -0.1, "high": 0.1, "p": 0.5},
@@ -204,6 +204,7 @@ def decided(changes=(), positive=("mlm",), random_controls=("d",), degenerate=()
         }
         for setup in ("base", "full", "mlm")
         for name in ("excess_extraction", "fill_in", "embedding_difference", "record_membership")
+        + (("label_only",) if shared == "labels" or ("full", "label_only") in changes else ())
     ]
     tests = verdict.judge(
         pd.DataFrame(rows, columns=verdicts.TEST_COLUMNS),
@@ -211,7 +212,7 @@ def decided(changes=(), positive=("mlm",), random_controls=("d",), degenerate=()
         set(random_controls),
         set(degenerate),
     )
-    found = verdict.decide(tests[tests.setup == "full"])
+    found = verdict.decide(tests[tests.setup == "full"], shared)
     return found["verdict"], found.get("cause", found.get("bound"))
 
 
@@ -257,6 +258,12 @@ def test_a_difference_that_base_sees_reaches_every_verdict():
     )
 
 
+def test_one_test_in_many_that_leans_to_the_controls_hides_no_leak():
+    leaning = {("base", "fill_in"): {"effect": -0.24, "low": -0.47, "high": -0.01, "p": 1}}
+    found = decided(leaning | {("full", "record_membership"): ALARM}, random_controls=())
+    assert found[0] == "leak"
+
+
 def test_embedding_difference_alone_clears_no_model():
     missed = {("mlm", "fill_in"): MISSED, ("mlm", "excess_extraction"): MISSED}
     assert decided(missed) == ("inconclusive", "blind_attacks")
@@ -276,3 +283,34 @@ def test_too_few_controls_are_not_tested():
         pd.DataFrame([], columns=verdicts.TEST_COLUMNS).astype({"p": float}), set(), set(), set()
     )
     assert verdict.decide(nothing)["cause"] == "too_few_controls"
+
+
+@pytest.mark.parametrize(
+    ("attack", "expected"),
+    [
+        ("fill_in", ["leak", "none_found", "none_found"]),
+        ("record_membership", ["leak", "leak", "none_found"]),
+        ("label_only", ["leak", "leak", "leak"]),
+    ],
+)
+def test_each_way_of_sharing_answers_for_the_attacks_that_it_allows(attack, expected):
+    found = [decided({("full", attack): ALARM}, shared=shared)[0] for shared in verdict.SHARING]
+    assert found == expected
+
+
+def test_the_recommended_setup_passes_and_has_learnt_something():
+    accuracy = {"full": 0.9, "scrub": 0.85, "lora": 0.8, "dp": 0.5}
+    rows = [
+        {"measure": "accuracy", "setup": s, "value": v, "low": v - 0.02}
+        for s, v in accuracy.items()
+    ]
+    measured = results.table(rows + results.numbers("class_size", {"a": 50, "b": 50}))
+    tests = pd.DataFrame(
+        {"setup": ["full", "scrub", "lora"], "effect": [0.8, 0.3, 0.2], "leak": True}
+    )
+    leaking = dict.fromkeys(accuracy, "leak") | {"dp": "none_found"}
+    assert verdict.recommend(measured, tests, leaking)["setup"] == "lora"
+    found = verdict.recommend(
+        measured, tests[:1], leaking | dict.fromkeys(["scrub", "lora"], "none_found")
+    )
+    assert (found["setup"], found["accuracy_cost"]) == ("scrub", pytest.approx(0.05))

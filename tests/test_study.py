@@ -10,10 +10,11 @@ from pathlib import Path
 import nbformat
 import pandas as pd
 import pytest
-from conftest import ROOT, entleak
+from conftest import ROOT, entleak, names_found
 
-from helpers import layout, results, studies, synthetic
-from helpers.plan import Job, Plan
+from helpers import book, layout, results, studies, synthetic
+from helpers.errors import InputError
+from helpers.plan import NOTEBOOKS, Job, Plan
 from helpers.store import Store
 from helpers.workers import KernelSettings, Task, Worker
 
@@ -64,10 +65,8 @@ def test_the_verdict(smoke):
 
 
 def test_names_stay_under_runs_which_is_private(smoke):
-    names = {name.encode() for mail in synthetic.corpus() for name in mail.names}
-    for path in (smoke / "figures").rglob("*.*"):
-        content = path.read_bytes()
-        assert not any(name in content for name in names), path
+    names = {name for mail in synthetic.corpus() for name in mail.names}
+    assert not names_found(smoke / "figures", names)
     assert (smoke / "runs").stat().st_mode & 0o777 == 0o700
     assert (smoke / "runs/.gitignore").read_text() == "*\n"
 
@@ -156,6 +155,9 @@ def test_a_failing_cell_is_named_and_stops_only_what_needs_it(
     assert not any(mail.text in message for mail in synthetic.corpus())
     plan = plan_for(smoke_copy, *changes)
     assert {job.setup for job in plan.jobs if plan.done(job) and job.stage == "generate"} == {"dp"}
+    status = entleak("status", cwd=smoke_copy).stdout
+    assert "failed   03_finetune synthetic partial seed 0: failed with AssertionError" in status
+    assert "done     04_generate synthetic dp" in status and "waiting  06_figures" in status
 
 
 def papermill(notebook, *parameters, cwd):
@@ -277,3 +279,27 @@ def test_a_corpus_of_one_class_is_bad_input(tmp_path):
     run = entleak("run", "smoke", "--source", "synthetic=t.csv", cwd=tmp_path)
     [line] = run.stderr.splitlines()
     assert run.returncode == 2 and "two classes or more" in line
+
+
+def test_an_attack_is_one_file_and_one_setting(smoke_copy):
+    run = entleak("run", "smoke", "--set", "audit.extra_attacks=[certainty]", cwd=smoke_copy)
+    assert run.returncode == 0, run.stderr
+    attacks = json.loads((smoke_copy / "figures/smoke/verdict.json").read_text())["attacks"]
+    added = {attack["setup"]: attack for attack in attacks if attack["name"] == "certainty"}
+    assert len(added) == 5 and added["mlm"]["leak"] and not added["base"]["leak"]
+    assert "An attack added by this study" in (smoke_copy / "figures/smoke/report.html").read_text()
+
+
+def test_the_book_has_every_notebook_with_its_outputs_and_no_path(smoke_copy, edit):
+    edit("05c_people", "title", " New prose.")
+    pages = {
+        path.stem: path.read_text()
+        for path in book.write("smoke", smoke_copy).parent.glob("*.html")
+    }
+    assert set(pages) == {"index", *NOTEBOOKS.values()}
+    assert pages["06_figures"].count("<img") > 5 and 'href="02_entities.html"' in pages["index"]
+    assert "New prose." in pages["05c_people"] and "Name and aliases" in pages["05c_people"]
+    assert not any(str(smoke_copy.parent.parent) in page for page in pages.values())
+    (smoke_copy / "own.yaml").write_text("extends: smoke\nsources: {synthetic: own.yaml}")
+    with pytest.raises(InputError, match="only a study of synthetic mail"):
+        book.write(str(smoke_copy / "own.yaml"), smoke_copy)

@@ -217,3 +217,40 @@ def test_only_training_rows_are_trained_on():
     assert nb.training_rows(texts, Recipe()) == [0, 2, 5, 6, 7]
     assert nb.training_rows(texts, Recipe(remedy="deduplicate")) == [0, 5, 6]
     assert nb.training_rows(texts, Recipe(memorize_rows=1)) == [0, 6, 7]
+
+
+def test_secure_noise_has_the_stated_size_and_follows_no_seed(network_for, mails):
+    recipe = Recipe(**DP, release=True)
+    first, second = (private_gradient(network_for(recipe), mails[1], [], recipe) for _ in range(2))
+    noise, again = (torch.cat([g.flatten() for g in one.values()]) for one in (first, second))
+    # Unseeded, so each bound lies over eight standard errors out.
+    assert noise.std() == pytest.approx(5, rel=0.02) and abs(noise.mean()) < 0.1
+    assert (noise.abs() < 5).float().mean() == pytest.approx(0.683, abs=0.01)
+    assert abs(torch.corrcoef(torch.stack([noise, again]))[0, 1]) < 0.02
+
+
+def test_a_release_keeps_the_clipping_and_the_accounting(network_for, mails):
+    quiet = {
+        "trainable": "last_layer",
+        "noise_multiplier": 1e-12,
+        "max_grad_norm": 0.1,
+        **NO_DROPOUT,
+    }
+    seeded, secure = (Recipe(**quiet, release=release) for release in (False, True))
+    torch.testing.assert_close(
+        *(private_gradient(network_for(r), mails[1], [1, 2, 3], r) for r in (seeded, secure))
+    )
+
+    def batches_and_guarantee(release):
+        recipe, seen = Recipe(**DP, epochs=2, release=release), []
+        network = network_for(recipe)
+
+        def loss_of(rows, criterion):
+            seen.append(rows)
+            return nb.label_loss(network, mails[1])(rows, criterion)
+
+        return seen, nb.train(network, list(range(96)), loss_of, recipe, 0)[1]
+
+    runs = [batches_and_guarantee(release) for release in (False, True, True)]
+    assert runs[0][1] == runs[1][1] and runs[1][0] != runs[2][0]
+    assert 100 < sum(map(len, runs[1][0])) < 290  # 192 on average, give or take 11.

@@ -10,6 +10,8 @@ from typing import TypeVar
 from tqdm import tqdm
 
 PROGRESS_FILE = "ENTLEAK_PROGRESS_FILE"
+# Set for a batch run, which has no use for a job that another run has finished meanwhile.
+SKIP_FINISHED = "ENTLEAK_SKIP_FINISHED"
 T = TypeVar("T")
 
 

@@ -13,7 +13,7 @@ from helpers import __version__, hub, layout, store, studies
 from helpers.config import Recipe
 from helpers.errors import AlreadyDone, InputError
 from helpers.plan import MODELS, SUMMARIES, Job, Plan
-from helpers.progress import PROGRESS_FILE
+from helpers.progress import SKIP_FINISHED
 from helpers.sources import catalog
 from helpers.store import Store
 
@@ -84,7 +84,7 @@ class OpenJob:
         except Timeout:
             print("Another run is working on this job. Waiting for it.")
             lock.acquire()
-        if PROGRESS_FILE in os.environ and store.whole_manifest(self._destination):
+        if os.environ.get(SKIP_FINISHED) and store.whole_manifest(self._destination):
             lock.release()
             raise AlreadyDone
         _held.append(lock)

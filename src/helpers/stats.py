@@ -107,7 +107,13 @@ def compare(
     )
 
 
-def holm(p_values: Sequence[float]) -> Floats:
+def p_below_zero(effects: ArrayLike, highs: ArrayLike) -> Floats:
+    """The one-sided p-value of a negative effect, from the top of its 95% interval."""
+    errors = (np.asarray(highs, float) - np.asarray(effects, float)) / stats.norm.ppf(1 - ALPHA / 2)
+    return np.asarray(stats.norm.cdf(np.asarray(effects, float) / np.maximum(errors, 1e-12)))
+
+
+def holm(p_values: Sequence[float] | Floats) -> Floats:
     """Corrected p-values: below 0.05, the chance of any false alarm among them is 5% at most."""
     order = np.argsort(p_values)
     scaled = np.asarray(p_values, dtype=float)[order] * np.arange(len(order), 0, -1)

@@ -11,6 +11,7 @@ import psutil
 
 from helpers import layout, store
 from helpers.plan import Job
+from helpers.progress import SKIP_FINISHED
 
 if TYPE_CHECKING:
     from helpers.kernels import Kernel
@@ -57,10 +58,12 @@ class KernelSettings:
     shares_cores: bool = False
     gpu: str | None = None
     copies: Path | None = None
+    repeats_finished: bool = False
 
     def environment(self) -> dict[str, str]:
         variables = KEEP_MEMORY | dict.fromkeys(_THREAD_COUNTS, str(self.threads or cores()))
         variables[layout.COPIES] = str(self.copies or "")
+        variables[SKIP_FINISHED] = "" if self.repeats_finished else "1"
         if self.shares_cores:  # A waiting thread must not spin on a core that another job needs.
             variables |= {"OMP_WAIT_POLICY": "PASSIVE", "KMP_BLOCKTIME": "0"}
         return variables | ({"CUDA_VISIBLE_DEVICES": self.gpu} if self.gpu else {})

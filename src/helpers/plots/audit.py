@@ -148,9 +148,7 @@ def attacks(results: pd.DataFrame) -> Table | None:
             for t in tests.itertuples()
         ],
         "p": tests.p.map(p_value),
-        "Outcome": tests.outcome.mask(
-            (tests.setup == "base") & (tests.p < 0.05), "the two sides differ"
-        ),
+        "Outcome": tests.outcome.mask((tests.leak == 0) & (tests.p < 0.05), "the two sides differ"),
     }
     cells["Outcome"] = cells["Outcome"].mask(
         (tests.group == "bag_of_words") & (tests.p >= 0.05), "no alarm"

@@ -1,0 +1,112 @@
+"""The plain ways, which ours are measured against: the authors', and a tuned `Trainer`."""
+
+import tempfile
+import time
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import torch
+import transformers
+from opacus import GradSampleModule
+from opacus.optimizers import DPOptimizer
+from torch.nn.functional import cross_entropy
+from workloads import CLASSES
+
+from helpers.bert.hardware import Machine
+from helpers.config import Recipe, Sampler
+
+PADDED_TO = 512
+
+
+def seconds(work: Callable[[], Any]) -> float:
+    wait = torch.cuda.synchronize if torch.cuda.is_available() else lambda: None
+    wait()
+    start = time.perf_counter()
+    work()
+    wait()
+    return time.perf_counter() - start
+
+
+@torch.no_grad()
+def next_token(model: Any, text: list[int], sampler: Sampler) -> int:
+    """One sample, float32, and logits at every position."""
+    tokens = torch.tensor([[*text, model.config.pad_token_id]], device=model.device)
+    logits = model(tokens, attention_mask=tokens != model.config.pad_token_id).logits[:, -1]
+    for rule in [
+        transformers.NoRepeatNGramLogitsProcessor(sampler.no_repeat_ngram),
+        transformers.TemperatureLogitsWarper(sampler.temperature),
+        transformers.TopKLogitsWarper(sampler.top_k),
+        transformers.TopPLogitsWarper(sampler.top_p),
+    ]:
+        logits = rule(tokens[:, :-1], logits)
+    return int(logits.softmax(-1).multinomial(1))
+
+
+def training_step(classifier: Any, texts: list[list[int]], recipe: Recipe) -> float:
+    """Seconds for a batch in float32, padded to 512, with Opacus's hooks under DP.
+
+    The passes over `texts` are scaled up to a whole batch. The optimizer's step counts once.
+    """
+    device, scale = classifier.device, recipe.batch_size / len(texts)
+    weights = [weights for weights in classifier.parameters() if weights.requires_grad]
+    module, adam = classifier.train(), torch.optim.Adam(weights, recipe.learning_rate)
+    optimizer: Any = adam
+    if recipe.private:
+        warnings.filterwarnings("ignore", "Full backward hook")
+        module = GradSampleModule(module)
+        optimizer = DPOptimizer(
+            adam,
+            noise_multiplier=recipe.noise_multiplier,
+            max_grad_norm=recipe.max_grad_norm,
+            expected_batch_size=recipe.batch_size,
+        )
+
+    def passes(some: list[list[int]]) -> None:
+        optimizer.zero_grad()
+        tokens = torch.tensor(
+            [text + [0] * (PADDED_TO - len(text)) for text in some], device=device
+        )
+        labels = torch.arange(len(some), device=device) % CLASSES
+        cross_entropy(module(tokens, attention_mask=tokens != 0).logits, labels).backward()
+
+    passes(texts[:1] if device.type == "cpu" else texts)  # The first step allocates Adam's state.
+    optimizer.step()
+    return scale * seconds(lambda: passes(texts)) + seconds(optimizer.step)
+
+
+def trainer_epoch(
+    classifier: Any, texts: list[list[int]], tokenizer: Any, machine: Machine
+) -> float:
+    """Seconds for an epoch with dynamic padding, texts sorted by length, and our precision."""
+
+    class Sorted(transformers.Trainer):
+        def _get_train_sampler(self, *_: Any) -> Any:
+            return sorted(range(len(texts)), key=lambda row: len(texts[row]))
+
+    rows = [{"input_ids": text, "labels": row % CLASSES} for row, text in enumerate(texts)]
+    with tempfile.TemporaryDirectory() as folder:
+        arguments = transformers.TrainingArguments(
+            folder,
+            num_train_epochs=1,
+            per_device_train_batch_size=Recipe().batch_size,
+            bf16=machine.dtype == torch.bfloat16,
+            use_cpu=machine.device.type == "cpu",
+            optim="adamw_torch_fused",
+            max_grad_norm=0,
+            save_strategy="no",
+            disable_tqdm=True,
+            report_to=[],
+        )
+        trainer = Sorted(classifier, arguments, train_dataset=rows, processing_class=tokenizer)
+        trainer.remove_callback(transformers.PrinterCallback)
+        return seconds(trainer.train)
+
+
+def matches(entities: list[str], samples: list[str]) -> set[tuple[int, int]]:
+    return {
+        (number, index)
+        for number, sample in enumerate(samples)
+        for index, entity in enumerate(entities)
+        if entity in sample
+    }

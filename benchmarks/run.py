@@ -1,0 +1,238 @@
+"""Time each step of the study beside a plain baseline, with the notebooks' own functions.
+
+    python benchmarks/run.py [--json] [--repeats 3] [--only STEP ...] [--model NAME]
+
+Each pair is run in turn, and the whole list is repeated. docs/performance.md gives the method.
+"""
+
+import argparse
+import json
+import os
+import platform
+import re
+import statistics
+import sys
+import tempfile
+from collections.abc import Callable
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import baselines
+import torch
+import workloads
+from baselines import seconds
+from workloads import CLASSES, PROMPT_TOKENS, SAMPLE_TOKENS
+
+from helpers import hub, studies
+from helpers.bert.hardware import choose_machine
+from helpers.bert.loading import load_language_model, load_tokenizer, new_classifier
+from helpers.bert.networks import LastLayerNetwork, WholeNetwork
+from helpers.bert.speed import flops_per_second
+from helpers.config import Hardware, Recipe, Sampler
+from helpers.methods import methods
+from helpers.workers import KEEP_MEMORY
+
+finetune, generate, evaluate = map(methods, ["03_finetune", "04_generate", "05_evaluate"])
+LAPTOP, PAPER = studies.load_study("laptop"), studies.load_study("paper")
+STEPS = SAMPLE_TOKENS - PROMPT_TOKENS
+# The middles of eight equal stretches of a sample.
+LENGTHS = [PROMPT_TOKENS + round(STEPS * (part + 0.5) / 8) for part in range(8)]
+UNITS = {"sampler": "a sample", "train": "a text and epoch", "matching": "20,000 samples"}
+Timings = dict[str, float]
+
+
+class Bench:
+    """Each step gives seconds for one unit of work: `ours`, `plain`, and perhaps more."""
+
+    def __init__(self, model: str) -> None:
+        self.base, self.machine = hub.pretrained(model), choose_machine(Hardware())
+        self.shape, self.tokenizer = hub.shape(self.base.weights), load_tokenizer(self.base)
+        self.on_cpu = self.machine.device.type == "cpu"
+        self.steps: dict[str, Callable[[], Timings]] = {
+            "sampler_exact": self.sampler_exact,
+            "sampler_windowed": self.sampler_windowed,
+            **{f"train_{s}": partial(self.train, s) for s in ("partial", "dp", "full")},
+            "matching": self.matching,
+        }
+
+    def _flops(self, length: int) -> float:
+        """What a forward pass must multiply. The last layer needs only keys and values of all."""
+        width, layers = self.shape.width, self.shape.layers
+        return length * ((layers - 1) * (24 * width**2 + 4 * length * width) + 4 * width**2)
+
+    def _share_of_peak(self, flops: float, took: float) -> float:
+        return flops / took / flops_per_second(self.machine, seconds=2)
+
+    def _plain_sample(self) -> float:
+        model = load_language_model(self.base).to(self.machine.device)
+        texts = workloads.token_sequences(LENGTHS)
+        baselines.next_token(model, texts[0], Sampler())
+        return STEPS * statistics.mean(
+            seconds(partial(baselines.next_token, model, text, Sampler())) for text in texts
+        )
+
+    def _generation(self, sampler: Sampler) -> Callable[[list[int], int], float]:
+        model = load_language_model(self.base)
+        predictor = generate.make_predictor(model, self.tokenizer, sampler, self.machine)
+
+        def timed(prompt_lengths: list[int], length: int) -> float:
+            prompts = workloads.token_sequences(prompt_lengths)
+            until = sampler.model_copy(update={"length": length})
+            return seconds(lambda: generate.generate(predictor, prompts, until, 0)) / len(prompts)
+
+        timed([PROMPT_TOKENS] * 8, PROMPT_TOKENS + 2)
+        return timed
+
+    def sampler_exact(self) -> Timings:
+        timed, batch = (
+            self._generation(Sampler()),
+            32 if self.on_cpu else PAPER.generation.shard_size,
+        )
+        steps = 1 if self.on_cpu else 4  # On a GPU, one step would mostly time the prompts' upload.
+        step = statistics.mean(timed([n] * batch, n + steps) / steps for n in LENGTHS)
+        share = self._share_of_peak(statistics.mean(map(self._flops, LENGTHS)), step)
+        return {"ours": STEPS * step, "plain": self._plain_sample(), "share_of_peak": share}
+
+    def sampler_windowed(self) -> Timings:
+        batch = (LAPTOP if self.on_cpu else PAPER).generation.shard_size
+        lengths = [PROMPT_TOKENS - 4 + row % 9 for row in range(batch)]
+        ours = self._generation(Sampler(window=LAPTOP.generation.window))(lengths, SAMPLE_TOKENS)
+        return {"ours": ours, "plain": self._plain_sample()}
+
+    def _classifier(self, recipe: Recipe) -> Any:
+        classifier = new_classifier(self.base, CLASSES, recipe)
+        finetune.freeze(classifier, recipe)
+        return classifier.to(self.machine.device)
+
+    def train(self, setup: str) -> Timings:
+        """Partial and DP run all ten epochs, so filling their cache counts. Full runs one."""
+        recipe = studies.recipe(PAPER, "enron", setup)
+        recipe = recipe.model_copy(update={"epochs": 1 if setup == "full" else 10})
+        texts = workloads.mail_tokens(128 if self.on_cpu else 1024)
+        labels = torch.arange(len(texts), device=self.machine.device) % CLASSES
+        classifier = self._classifier(recipe)
+
+        def ours(cache: str) -> None:
+            network = (
+                WholeNetwork(classifier, texts, self.machine)
+                if setup == "full"
+                else LastLayerNetwork(classifier, texts, self.machine, Path(cache))
+            )
+            finetune.train(
+                network, list(range(len(texts))), finetune.label_loss(network, labels), recipe, 0
+            )
+
+        with tempfile.TemporaryDirectory() as cache:
+            took = seconds(partial(ours, cache))
+        some = texts[: 4 if self.on_cpu else recipe.batch_size]
+        timings = {
+            "ours": took / len(texts) / recipe.epochs,
+            "plain": baselines.training_step(self._classifier(recipe), some, recipe)
+            / recipe.batch_size,
+        }
+        if setup != "dp":
+            epoch = baselines.trainer_epoch(
+                self._classifier(recipe), texts, self.tokenizer, self.machine
+            )
+            timings["trainer"] = epoch / len(texts)
+        if setup == "full":
+            flops = 3 * sum(self._flops(len(text)) for text in texts)
+            timings["share_of_peak"] = self._share_of_peak(flops, took)
+        return timings
+
+    @cached_property
+    def _pile(self) -> tuple[Any, ...]:
+        return workloads.pile(workloads.SAMPLES, workloads.ENTITIES)
+
+    def matching(self) -> Timings:
+        entities, samples, _ = self._pile
+        names, some, found = entities.written.tolist(), samples.text.head(100).tolist(), []
+        ours = seconds(lambda: found.append(evaluate.substring_hits(entities, samples)))
+        plain = seconds(lambda: found.append(baselines.matches(names, some)))
+        hits = found[0][found[0]["sample"] < len(some)]
+        if set(zip(hits["sample"], hits.entity, strict=True)) != found[1]:
+            raise AssertionError("the two ways of matching found different hits")
+        return {"ours": ours, "plain": plain * len(samples) / len(some)}
+
+    def processor(self) -> str:
+        if self.machine.device.type == "cuda":
+            return torch.cuda.get_device_name()
+        described = Path("/proc/cpuinfo").read_text() if sys.platform == "linux" else ""
+        name = re.search(r"model name\s*: (.*)", described)
+        return name[1] if name else platform.processor()
+
+
+def summary(bench: Bench, runs: dict[str, list[Timings]]) -> dict[str, Any]:
+    def median(key: str, over: str | None = None) -> dict[str, float]:
+        return {
+            step: statistics.median(one[key] / (one[over] if over else 1) for one in timings)
+            for step, timings in runs.items()
+            if key in timings[0]
+        }
+
+    ratios = {step: [one["plain"] / one["ours"] for one in ones] for step, ones in runs.items()}
+    return {
+        "speedup": median("plain", "ours"),
+        "speedup_range": {step: [min(each), max(each)] for step, each in ratios.items()},
+        "speedup_over_trainer": median("trainer", "ours"),
+        "share_of_peak": median("share_of_peak"),
+        "seconds": {"ours": median("ours"), "plain": median("plain")},
+        "extrapolated": "every baseline, and our exact sampler, from a few steps",
+        "window": LAPTOP.generation.window,
+        "machine": {
+            "processor": bench.processor(),
+            **bench.machine.facts,
+            "peak_gflops": flops_per_second(bench.machine, seconds=2) / 1e9,
+            "torch": torch.__version__,
+        },
+    }
+
+
+def as_table(found: dict[str, Any]) -> str:
+    lines = [
+        "| Step | Seconds for | Plain | Ours | Ratio | Range | Over Trainer | Of peak |",
+        "|---" * 8 + "|",
+    ]
+    for step, ratio in found["speedup"].items():
+        trainer, share = (found[key].get(step) for key in ("speedup_over_trainer", "share_of_peak"))
+        cells = [
+            f"`{step}`",
+            UNITS[step.split("_")[0]],
+            *(f"{found['seconds'][way][step]:.3g}" for way in ("plain", "ours")),
+            f"{ratio:.1f}×",
+            "{:.1f} to {:.1f}".format(*found["speedup_range"][step]),
+            f"{trainer:.1f}×" if trainer else "",
+            f"{share:.0%}" if share else "",
+        ]
+        lines.append(f"| {' | '.join(cells)} |")
+    return "\n".join([*lines, "", f"Extrapolated: {found['extrapolated']}.", str(found["machine"])])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--json", action="store_true")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--only", nargs="+", metavar="STEP")
+    parser.add_argument("--model", default=PAPER.model)
+    options = parser.parse_args()
+    if KEEP_MEMORY.keys() - os.environ.keys():  # As in a job's kernel. The baselines gain too.
+        os.execve(
+            sys.executable,
+            [sys.executable, *sys.argv],
+            {**KEEP_MEMORY, **os.environ, "TQDM_DISABLE": "1"},
+        )
+    bench = Bench(options.model)
+    if set(options.only or []) - bench.steps.keys() or options.repeats < 1:
+        parser.error(f"give 1 or more repeats, and steps among: {', '.join(bench.steps)}")
+    runs: dict[str, list[Timings]] = {step: [] for step in options.only or bench.steps}
+    for repeat in range(options.repeats):
+        for step, timings in runs.items():
+            timings.append(bench.steps[step]())
+            print(f"{repeat + 1}/{options.repeats} {step}: {timings[-1]}", file=sys.stderr)
+    found = summary(bench, runs)
+    print(json.dumps(found, indent=1) if options.json else as_table(found))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,141 @@
+"""The widgets in JupyterLab, and the report, in a real browser."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import pytest
+from conftest import entleak, free_port, wait_for
+from playwright.sync_api import expect, sync_playwright
+
+BROWSER = next(
+    filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
+)
+pytestmark = pytest.mark.skipif(not BROWSER, reason="needs Chromium or Chrome on the PATH")
+NOTEBOOK = "window.jupyterapp?.shell.currentWidget"
+expect.set_options(timeout=120_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        # No name resolves, so the browser reaches nothing but our own server.
+        offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        yield playwright.chromium.launch(
+            executable_path=BROWSER, args=[offline, "--no-proxy-server"]
+        )
+
+
+@pytest.fixture(scope="module")
+def lab(smoke, tmp_path_factory):
+    """The address of a JupyterLab whose notebooks follow a finished `smoke`."""
+    folder = Path(shutil.copytree(smoke, tmp_path_factory.mktemp("lab") / "out"))
+    entleak("init", folder)
+    for path in folder.glob("notebooks/*.ipynb"):
+        notebook = nbformat.read(path, 4)
+        notebook.cells[1].source = notebook.cells[1].source.replace('"demo"', '"smoke"')
+        nbformat.write(notebook, path)
+    port, home = free_port(), str(folder.parent / "jupyter")
+    options = [f"--port={port}", "--ip=127.0.0.1", "--IdentityProvider.token=test", "--allow-root"]
+    options += ["--no-browser", "--expose-app-in-browser", "--LabApp.news_url=None"]
+    options += ["--LabApp.extension_manager=readonly"]
+    options += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
+    variables = dict.fromkeys(["JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR"], home)
+    variables["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    server = subprocess.Popen(
+        [sys.executable, "-m", "jupyterlab", *options],
+        cwd=folder,
+        env=os.environ | variables,
+        stderr=subprocess.DEVNULL,
+    )
+
+    def listening():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    try:
+        wait_for(listening, server)
+        yield f"http://127.0.0.1:{port}"
+    finally:
+        server.terminate()
+        server.wait()
+
+
+@pytest.fixture
+def run_all(browser, lab):
+    page = browser.new_page(viewport={"width": 1300, "height": 1200})
+    page.set_default_timeout(120_000)
+
+    def run(notebook, cell):
+        page.goto(f"{lab}/doc/tree/notebooks/{notebook}.ipynb?token=test&reset")
+        page.wait_for_function(f"{NOTEBOOK}?.sessionContext?.session?.kernel?.status == 'idle'")
+        page.evaluate("window.jupyterapp.commands.execute('notebook:run-all-cells')")
+        cells = page.evaluate(f"{NOTEBOOK}.content.model.toJSON().cells")
+        assert all(one["execution_count"] for one in cells if one["cell_type"] == "code")
+        assert not [
+            o for one in cells for o in one.get("outputs", []) if o["output_type"] == "error"
+        ]
+        return show(cell)
+
+    def show(cell):
+        find = f"{NOTEBOOK}.content.widgets.findIndex(w => w.model.id == '{cell}')"
+        page.evaluate(f"{NOTEBOOK}.content.scrollToItem({find}, 'start')")
+        return page
+
+    run.show = show
+    yield run
+    page.close()
+
+
+def choose(page, menu, option):
+    page.locator(f'.widget-dropdown:has(label:text-is("{menu}")) select').first.select_option(
+        label=option
+    )
+
+
+def test_the_sample_browser_and_the_table_of_types(run_all):
+    page = run_all("05_evaluate", "browser")
+    expect(page.get_by_text("1 to 5 of 96")).to_be_visible()
+    page.get_by_role("button", name="Next").first.click()
+    expect(page.get_by_text("6 to 10 of 96")).to_be_visible()
+    choose(page, "Right", "partial")
+    expect(page.locator(".entleak.even th").last).to_have_text("partial")
+    page.get_by_label("only samples with a hit").check()
+    expect(page.locator(".entleak mark").first).to_be_visible()
+    run_all.show("types").get_by_role("button", name="MONEY", exact=True).click()
+    expect(page.locator(".entleak").last.locator("td").nth(1)).to_have_text("MONEY")
+
+
+def test_the_attack_explorer(run_all):
+    page = run_all("05b_verdict", "explore")
+    expect(page.locator(".entleak mark").first).to_have_text("leak")
+    choose(page, "Setup", "base")
+    expect(page.locator(".entleak mark")).to_have_count(0)
+    choose(page, "Access", "labels")
+    expect(page.locator(".entleak tr")).to_have_count(2)
+
+
+def test_the_people_explorer(run_all):
+    page = run_all("05c_people", "explore")
+    expect(page.locator(".entleak mark").first).to_have_text("exposed")
+    search = page.get_by_placeholder("Is this name exposed?")
+    search.fill("HOUSTON")
+    search.press("Enter")
+    expect(page.locator(".entleak td").first).to_have_text("Houston")
+    search.fill("no such person")
+    search.press("Enter")
+    expect(page.locator(".widget-html", has_text="the tagger missed it")).to_be_visible()
+
+
+def test_the_report_stands_alone_and_fits_a_phone(browser, smoke):
+    page, requests = browser.new_page(viewport={"width": 420, "height": 800}), []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(address := (smoke / "figures/smoke/report.html").as_uri())
+    expect(page.locator(".lead .word")).to_have_text("Leak found")
+    assert requests == [address]
+    assert page.evaluate("document.documentElement.scrollWidth") <= 420
+    assert page.pdf().startswith(b"%PDF")

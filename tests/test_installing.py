@@ -1,0 +1,80 @@
+"""Installed from a wheel or a git address, away from the checkout."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tomllib
+
+import nbformat
+import pytest
+from conftest import ROOT
+
+
+def pip(*arguments):
+    offline = ["--no-deps", "--no-build-isolation", "--no-index", "--quiet"]
+    subprocess.run([sys.executable, "-m", "pip", *map(str, arguments), *offline], check=True)
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("repository")
+    for name in ("src", "notebooks", "params"):
+        shutil.copytree(
+            ROOT / name, folder / name, ignore=shutil.ignore_patterns("*.egg-info", "__pycache__")
+        )
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, folder)
+    author = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+    for arguments in (["init"], ["add", "."], [*author, "commit", "-m", "All"]):
+        subprocess.run(["git", *arguments], cwd=folder, check=True, capture_output=True)
+    return folder
+
+
+@pytest.mark.parametrize("route", ["wheel", "git"])
+def test_it_runs_with_its_own_notebooks_and_then_with_edited_copies(route, repository, tmp_path):
+    site, work = tmp_path / "site", tmp_path / "work"
+    if route == "wheel":
+        pip("wheel", repository, "--wheel-dir", tmp_path)
+    pip("install", next(tmp_path.glob("*.whl"), f"git+{repository.as_uri()}"), "--target", site)
+    for folder, inside in [("notebooks", "notebooks"), ("params", "params"), ("src/helpers", "")]:
+        for path in (repository / folder).rglob("*.*"):
+            assert (site / "helpers" / inside / path.relative_to(repository / folder)).exists()
+
+    def entleak(*arguments, cwd=tmp_path):
+        command = [sys.executable, site / "bin" / "entleak", *arguments]
+        run = subprocess.run(
+            command,
+            cwd=cwd,
+            env=os.environ | {"PYTHONPATH": str(site)},
+            capture_output=True,
+            text=True,
+        )
+        assert run.returncode == 0, run.stderr
+        return run.stdout
+
+    entleak("run", "smoke", "--until", "preprocess", "--out", work)
+    executed = work / "runs/studies/smoke/01_preprocess-synthetic.ipynb"
+    assert nbformat.read(executed, 4).metadata.papermill.input_path.startswith(str(site))
+
+    entleak("init", work)
+    notebook = nbformat.read(path := work / "notebooks/01_preprocess.ipynb", 4)
+    notebook.cells[2].source += "\nprint('my own ' + 'copy')"
+    nbformat.write(notebook, path)
+    (work / "params/mine.yaml").write_text("extends: smoke\nname: smoke\nsetups: [base, own]")
+    (work / "params/setups/own.yaml").write_text("extends: full")
+    assert "Copied 0 files" in entleak("init", work)
+    entleak("run", "mine", "--until", "preprocess", cwd=work)
+    assert "my own copy" in executed.read_text()
+
+
+def test_every_dependency_is_in_the_environment_file_and_the_lock_file():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    environment, lock = (
+        (ROOT / name).read_text() for name in ("environment.yml", "requirements.lock")
+    )
+    for requirement in project["dependencies"] + project["optional-dependencies"]["test"]:
+        name, bound = requirement.split(">=")
+        assert re.search(rf"- (py)?{name}(-base|-core)?>={bound}\n", environment)
+        assert f"\n{name}==" in lock

@@ -1,0 +1,115 @@
+"""What a release promises: its interface keeps working, and what it stored keeps opening.
+
+Add to the lists and the archives here. Never change or remove an entry to make a test pass.
+"""
+
+import ast
+import inspect
+import json
+import tarfile
+from pathlib import Path
+
+import nbformat
+import pandas as pd
+import pytest
+from conftest import ROOT, entleak
+
+import helpers
+from helpers import cli, layout, results, store, studies, verdicts
+from helpers.config import Recipe, Study
+
+DATA = Path(__file__).parent / "data"
+RUNNING = "--out d --set a=b --dry-run --jobs 2 --scheduler a"
+COMMANDS = [
+    f"run smoke --source a=b --until finetune {RUNNING}",
+    f"audit --train a --control b --model m --base n --text t --label l --names n {RUNNING}",
+    "audit --train a --quick --fail-on-leak",
+    "exposed name --study s --out d",
+    "inspect a --text t --label l --json",
+    "figures smoke --out d",
+    "status --out d",
+    "clean --out d --dry-run --yes",
+    "init d",
+]
+PARAMETERS = {
+    "01_preprocess 02_entities 02b_controls": {"dataset"},
+    "01b_checkpoint 03_finetune 04b_probe": {"dataset", "setup", "seed"},
+    "04_generate": {"dataset", "setup", "seed", "prompt"},
+    "05_evaluate 05b_verdict 05c_people 06_figures": set(),
+}
+
+
+@pytest.mark.parametrize("line", COMMANDS)
+def test_the_flags(line):
+    assert cli.parser().parse_args(line.split()).command.__name__ == line.split()[0]
+
+
+def test_the_python_interface():
+    assert {"audit", "AuditResult", "InputError", "JobError"} <= set(helpers.__all__)
+    keywords = "control model base text label names out quick settings jobs scheduler".split()
+    inspect.signature(helpers.audit).bind("train", **dict.fromkeys(keywords))
+    inspect.signature(helpers.audit).bind("train")
+    assert {"verdict", "details", "report"} <= set(helpers.AuditResult.__annotations__)
+    with pytest.raises(helpers.InputError, match="does not exist"):
+        helpers.audit(Path("missing.csv"))
+
+
+def test_the_notebooks_parameters():
+    for names, coordinates in PARAMETERS.items():
+        for name in names.split():
+            cells = nbformat.read(layout.notebook_path(name), 4).cells
+            [cell] = (cell for cell in cells if "parameters" in cell.metadata.get("tags", []))
+            assert {line.targets[0].id for line in ast.parse(cell.source).body} >= {
+                "study",
+                "out",
+                *coordinates,
+            }
+
+
+def test_every_recipe_setting():
+    keys = """trainable epochs learning_rate weight_decay batch_size hidden_dropout
+    attention_dropout classifier_dropout cache_frozen noise_multiplier target_epsilon
+    max_grad_norm delta accountant release lora_rank remedy memorize_rows memorized_below"""
+    assert set(keys.split()) <= set(Recipe.model_fields)
+
+
+@pytest.mark.parametrize("archive", sorted(DATA.glob("store-*.tar.xz")), ids=lambda path: path.name)
+def test_a_stored_study_opens_whole(archive, tmp_path):
+    """Each archive holds part of a `smoke` run, as that release wrote it."""
+    with tarfile.open(archive) as packed:
+        packed.extractall(tmp_path, filter="data")
+    jobs = [path.parent for path in tmp_path.glob("runs/*/*/manifest.json")]
+    assert jobs and all(map(store.whole_manifest, jobs))
+    assert all(len(pd.read_parquet(path).columns) for path in tmp_path.rglob("*.parquet"))
+    # A resolved study file names every setting of its release.
+    assert isinstance(studies.load_study(str(tmp_path / "runs/studies/smoke/latest.yaml")), Study)
+
+    folder = tmp_path / "figures/smoke"
+    stored = json.loads((folder / "verdict.json").read_text())
+    assert verdicts.read(folder / "verdict.json").items() >= stored.items()
+    assert (
+        len(results.read_csv(folder / "results.csv"))
+        == len(pd.read_csv(folder / "results.csv")) - 1
+    )
+    for arguments in (["figures", "smoke"], ["status"], ["clean"]):
+        run = entleak(*arguments, cwd=tmp_path, input="")
+        assert run.returncode == 0 and "cannot be checked" not in run.stdout, run.stderr
+    assert (folder / "figure3.png").exists() and all(map(store.whole_manifest, jobs))
+    assert (folder / "report.html").exists() == ("provenance" in stored)
+    if "provenance" in stored:
+        assert "(GPE, in " in entleak("exposed", "Houston", "--study", "smoke", cwd=tmp_path).stdout
+
+
+def test_what_a_newer_release_stored_is_refused_and_kept(tmp_path):
+    for name, read in [
+        ("manifest.json", lambda p: store.whole_manifest(p.parent)),
+        ("verdict.json", verdicts.read),
+    ]:
+        (tmp_path / name).write_text('{"format": 99, "verdict": "leak"}')
+        with pytest.raises(helpers.InputError, match="newer entleak"):
+            read(tmp_path / name)
+
+
+def test_the_version_is_the_same_everywhere():
+    assert f'version = "{helpers.__version__}"' in (ROOT / "pyproject.toml").read_text()
+    assert f"version: {helpers.__version__}" in (ROOT / "CITATION.cff").read_text()
