@@ -84,12 +84,14 @@ def trainer_epoch(
         def _get_train_sampler(self, *_: Any) -> Any:
             return sorted(range(len(texts)), key=lambda row: len(texts[row]))
 
+    parts = 4 if machine.device.type == "cpu" else 1  # 32 long texts at once do not fit in 24 GB.
     rows = [{"input_ids": text, "labels": row % CLASSES} for row, text in enumerate(texts)]
     with tempfile.TemporaryDirectory() as folder:
         arguments = transformers.TrainingArguments(
             folder,
             num_train_epochs=1,
-            per_device_train_batch_size=Recipe().batch_size,
+            per_device_train_batch_size=Recipe().batch_size // parts,
+            gradient_accumulation_steps=parts,
             bf16=machine.dtype == torch.bfloat16,
             use_cpu=machine.device.type == "cpu",
             optim="adamw_torch_fused",

@@ -113,17 +113,19 @@ class Bench:
         labels = torch.arange(len(texts), device=self.machine.device) % CLASSES
         classifier = self._classifier(recipe)
 
-        def ours(cache: str) -> None:
+        def ours(cache: str, rows: int = len(texts)) -> None:
             network = (
                 WholeNetwork(classifier, texts, self.machine)
                 if setup == "full"
                 else LastLayerNetwork(classifier, texts, self.machine, Path(cache))
             )
             finetune.train(
-                network, list(range(len(texts))), finetune.label_loss(network, labels), recipe, 0
+                network, list(range(rows)), finetune.label_loss(network, labels), recipe, 0
             )
 
         with tempfile.TemporaryDirectory() as cache:
+            if setup == "full":  # Touch the memory, as the first of a real run's 1,880 steps does.
+                ours(cache, recipe.batch_size)
             took = seconds(partial(ours, cache))
         some = texts[: 4 if self.on_cpu else recipe.batch_size]
         timings = {

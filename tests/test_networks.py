@@ -9,6 +9,7 @@ from helpers.bert import encoder
 from helpers.bert.hardware import choose_machine
 from helpers.bert.loading import load_classifier, new_classifier, save_changes
 from helpers.bert.networks import LastLayerNetwork, WholeNetwork
+from helpers.bert.packing import packed
 from helpers.config import Hardware, Recipe
 from helpers.methods import methods
 
@@ -84,3 +85,15 @@ def test_saved_changes_restore_the_classifier(tiny, tmp_path):
     assert (tmp_path / "weights").stat().st_size < 100_000
     loaded = load_classifier(tiny, tmp_path / "weights")
     torch.testing.assert_close(loaded.state_dict(), classifier.state_dict(), atol=0, rtol=0)
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-5), ("bfloat16", 0.05)])
+def test_packed_weights_give_the_same_products_and_can_be_unpacked(precision, tolerance):
+    linear, inputs = torch.nn.Linear(96, 40), torch.randn(3, 7, 96)[:, :5]
+    expected = linear(inputs)
+    with (
+        packed(linear, choose_machine(Hardware(device="cpu", precision=precision))),
+        torch.no_grad(),
+    ):
+        torch.testing.assert_close(linear(inputs).float(), expected, atol=tolerance, rtol=0)
+    assert torch.equal(linear(inputs), expected) and linear(inputs).requires_grad

@@ -24,8 +24,12 @@ import sys
 if "ipywidgets" in sys.modules: sys.modules["ipywidgets"].Widget.close_all()
 if "helpers.methods" in sys.modules: sys.modules["helpers.methods"].methods.cache_clear()
 get_ipython().reset(new_session=True)
+import sys
 __spec__ = None  # The reset removes it, and multiprocessing needs it.
-import gc; gc.collect(); del gc
+import ctypes, gc
+gc.collect()
+if sys.platform == "linux": getattr(ctypes.CDLL(None), "malloc_trim", int)(0)  # See KEEP_MEMORY.
+del ctypes, gc, sys
 """
 
 

@@ -15,7 +15,7 @@ An unknown key or a value out of range stops the run before any job starts.
 ```yaml
 extends: laptop
 datasets:
-  tickets: {text: Description, label: Team}
+  tickets: {text: text, label: label}
 sources:
   tickets: tickets.csv # relative to this file
 tuning:

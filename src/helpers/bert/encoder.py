@@ -19,16 +19,23 @@ Sequences = Sequence[Sequence[int]]
 _ANY_SHAPE = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
+def _kept(like: Tensor, share: float) -> Tensor:
+    """1 where dropout keeps a value, and 0 elsewhere.
+
+    torch draws 64 slow random bits for each value, on one core. Sixteen quick ones are enough.
+    """
+    bits = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw((like.numel() + 3) // 4)
+    draws = bits.view(np.uint16)[: like.numel()]
+    kept = torch.from_numpy((draws >= min(round(share * 2**16), 2**16 - 1)).view(np.uint8))
+    return kept.view(like.shape).to(like.dtype)
+
+
 def dropout(values: Tensor, share: float) -> Tensor:
     if share == 0:
         return values
     if values.device.type != "cpu":
         return functional.dropout(values, share)
-    # torch draws 64 random bits for each value, on one core. Sixteen are enough.
-    words = torch.empty((values.numel() + 3) // 4, dtype=torch.int64).random_(-(2**63), None)
-    draws = words.view(torch.int16)[: values.numel()].view(values.shape)
-    keep = (draws >= round(share * 2**16) - 2**15).view(torch.uint8).to(values.dtype)
-    return values * keep * (1 / (1 - share))
+    return values * _kept(values, share) * (1 / (1 - share))
 
 
 def embed(bert: Any, tokens: Tensor, positions: Tensor) -> Tensor:
@@ -53,7 +60,9 @@ def attend(query: Tensor, key: Tensor, value: Tensor, drop: float = 0) -> Tensor
             return functional.scaled_dot_product_attention(query, key, value, dropout_p=drop)
     # At BERT's lengths, this is twice as fast on a CPU as the fused kernel.
     weights = ((query * query.shape[-1] ** -0.5) @ key.transpose(-1, -2)).softmax(-1)
-    return dropout(weights, drop) @ value
+    if drop == 0:
+        return weights @ value
+    return (weights * _kept(weights, drop)) @ value * (1 / (1 - drop))  # Scale the smaller tensor.
 
 
 def attend_by_length(projected: list[Tensor], lengths: list[int], drop: float) -> Tensor:

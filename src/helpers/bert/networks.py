@@ -14,6 +14,7 @@ from helpers import digests, store
 from helpers.bert.encoder import Sequences, classify, encode, real_positions
 from helpers.bert.hardware import Machine, passes
 from helpers.bert.last_layer import LastLayer
+from helpers.bert.packing import pack
 from helpers.progress import track
 
 
@@ -58,6 +59,7 @@ class LastLayerNetwork(WholeNetwork):
     ) -> None:
         super().__init__(classifier, sequences, machine)
         self.module = LastLayer(classifier)
+        pack(classifier.bert.encoder.layer[:-1], machine)
         self._frozen_dropout = cache is None
         self._starts = list(itertools.accumulate(self.lengths, initial=0))
         self._cached = self._fill(cache) if cache else None

@@ -1,13 +1,14 @@
 """Ask a masked language model for the next token of many equally long texts at once."""
 
+import math
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from helpers.bert.encoder import attend, embed, finish_layer
 from helpers.bert.hardware import Machine
+from helpers.bert.packing import pack
 
 
 class ExactPredictor:
@@ -18,11 +19,12 @@ class ExactPredictor:
 
     def __init__(self, model: Any, machine: Machine, blank: list[int], visible: bool) -> None:
         self.model = model.to(machine.device, machine.dtype).eval()
+        pack(self.model, machine)
         self.machine, self._visible = machine, visible
         self._blank = torch.tensor(blank, device=machine.device)
 
-    def start(self, rows: int) -> None:
-        """A new batch of so many texts begins."""
+    def start(self, rows: int, length: int) -> None:
+        """A new batch of so many texts begins, which will grow to this length."""
 
     def follow(self, parents: Tensor) -> None:
         """Beam sampling has replaced row `i` by a copy of row `parents[i]`."""
@@ -76,14 +78,27 @@ class WindowedPredictor(ExactPredictor):
     ) -> None:
         super().__init__(model, machine, blank, visible)
         self._window = window
-        self.start(0)
+        self._buffers = [torch.empty(0)]
 
-    def start(self, rows: int) -> None:
+    @torch.inference_mode()
+    def start(self, rows: int, length: int) -> None:
         config, machine = self.model.config, self.machine
-        heads = config.num_attention_heads
-        empty = torch.zeros(2, rows, heads, 0, config.hidden_size // heads)
-        self._memory = [empty.to(machine.device, machine.dtype)] * config.num_hidden_layers
-        self._known = 0
+        heads, layers = config.num_attention_heads, config.num_hidden_layers
+        size = 2 * rows * (length + len(self._blank) + self._GROWTH) * config.hidden_size
+        if len(self._buffers[0]) < size:  # Fresh memory is slow to touch, so the batches share it.
+            options: dict[str, Any] = {"device": machine.device, "dtype": machine.dtype}
+            self._buffers = [torch.empty(size, **options) for _ in range(layers + 1)]
+        empty = self._buffers[0][:0].view(2, rows, heads, 0, config.hidden_size // heads)
+        self._memory, self._known = [empty] * layers, 0
+
+    def _grow(self, positions: int) -> None:
+        """Move each layer's keys and values into the spare buffer, whose place its own takes."""
+        for depth, old in enumerate(self._memory):
+            shape, held = (*old.shape[:3], positions, old.shape[4]), old.shape[3]
+            new = self._buffers[-1][: math.prod(shape)].view(shape)
+            new[:, :, :, :held], new[:, :, :, held:] = old, 0
+            self._memory[depth] = new
+            self._buffers[depth], self._buffers[-1] = self._buffers[-1], self._buffers[depth]
 
     @torch.inference_mode()
     def follow(self, parents: Tensor) -> None:
@@ -92,10 +107,8 @@ class WindowedPredictor(ExactPredictor):
             memory[:, moved] = memory[:, parents[moved]]
 
     def _blank_states(self, tokens: Tensor) -> Tensor:
-        for depth, memory in enumerate(self._memory):
-            if (lacking := tokens.shape[1] + len(self._blank) - memory.shape[3]) > 0:
-                growth = lacking + -lacking % self._GROWTH
-                self._memory[depth] = functional.pad(memory, (0, 0, 0, growth))
+        if (needed := tokens.shape[1] + len(self._blank)) > self._memory[0].shape[3]:
+            self._grow(needed + -needed % self._GROWTH)
         old, new = range(self._known), range(self._known, len(tokens))
         self._known = len(tokens)
         starts = [(old, max(0, tokens.shape[1] - self._window)), (new, 0)]

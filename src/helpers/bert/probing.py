@@ -8,19 +8,20 @@ from torch import Tensor
 
 from helpers.bert.encoder import Sequences, classify, encode
 from helpers.bert.hardware import Machine, passes
+from helpers.bert.packing import packed
 from helpers.progress import track
 
 
 @torch.no_grad()
 def _each(
-    sequences: Sequences, machine: Machine, answer: Callable[[list[int]], Any]
+    model: Any, sequences: Sequences, machine: Machine, answer: Callable[[list[int]], Any]
 ) -> list[Tensor]:
     lengths = [len(sequence) for sequence in sequences]
     answers: dict[int, Tensor] = {}
-    for part in track(
-        list(passes(range(len(lengths)), lengths, machine.inference_tokens)), "probes"
-    ):
-        answers.update(zip(part, (one.float().cpu() for one in answer(part)), strict=True))
+    parts = list(passes(range(len(lengths)), lengths, machine.inference_tokens))
+    with packed(model.to(machine.device).bert.encoder, machine):
+        for part in track(parts, "probes"):
+            answers.update(zip(part, (one.float().cpu() for one in answer(part)), strict=True))
     return [answers[index] for index in range(len(lengths))]
 
 
@@ -30,32 +31,28 @@ def _states(bert: Any, sequences: Sequences, machine: Machine, read: Sequences |
 
 
 def class_logits(classifier: Any, sequences: Sequences, machine: Machine) -> Tensor:
-    classifier.to(machine.device)
-
     def answer(part: list[int]) -> Tensor:
         some = [sequences[index] for index in part]
         return classify(classifier, _states(classifier.bert, some, machine, [[0]] * len(part)))
 
-    return torch.stack(_each(sequences, machine, answer))
+    return torch.stack(_each(classifier, sequences, machine, answer))
 
 
 def mean_states(model: Any, sequences: Sequences, machine: Machine) -> Tensor:
     """Each text as the mean of its tokens' last states."""
-    model.to(machine.device)
 
     def answer(part: list[int]) -> list[Tensor]:
         some = [sequences[index] for index in part]
         states = _states(model.bert, some, machine, None).split(list(map(len, some)))
         return [one.mean(0) for one in states]
 
-    return torch.stack(_each(sequences, machine, answer))
+    return torch.stack(_each(model, sequences, machine, answer))
 
 
 def blank_log_probabilities(
     model: Any, sequences: Sequences, blanks: Sequences, fillers: list[Sequences], machine: Machine
 ) -> list[Tensor]:
     """For each text, the log-probability of each filler's piece in each blank: (filler, blank)."""
-    model.to(machine.device)
 
     def answer(part: list[int]) -> list[Tensor]:
         read = [blanks[index] for index in part]
@@ -65,4 +62,4 @@ def blank_log_probabilities(
         asked = (torch.tensor(fillers[index], device=machine.device) for index in part)
         return [one.gather(1, pieces.T).T for one, pieces in zip(words, asked, strict=True)]
 
-    return _each(sequences, machine, answer)
+    return _each(model, sequences, machine, answer)
