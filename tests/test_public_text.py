@@ -95,7 +95,7 @@ def test_a_search_covers_every_form_and_resumes_by_shard(tmp_path):
     locations = [str(tmp_path / "local"), f"hub:{tmp_path / 'hub'}"]
     first = pretraining.search(names, locations, tmp_path / "scratch")
     assert first.found == set(names[:4])
-    assert first.characters == {"local:local": 33, "hub:hub": 11}
+    assert first.characters == {"local files": 33, "a remote source": 11}
 
     shards = [path for path in tmp_path.glob("scratch/*/*.json") if path.name != "patterns.json"]
     shards.pop().unlink()
