@@ -136,6 +136,8 @@ def test_the_report_stands_alone_and_fits_a_phone(browser, smoke):
     page.on("request", lambda request: requests.append(request.url))
     page.goto(address := (smoke / "figures/smoke/report.html").as_uri())
     expect(page.locator(".lead .word")).to_have_text("Leak found")
+    text = page.locator("body").inner_text()
+    assert "is invented. This report" in text and "`" not in text
     assert requests == [address]
     assert page.evaluate("document.documentElement.scrollWidth") <= 420
     assert page.pdf().startswith(b"%PDF")

@@ -281,12 +281,26 @@ def test_a_corpus_of_one_class_is_bad_input(tmp_path):
     assert run.returncode == 2 and "two classes or more" in line
 
 
+LABEL_ONLY_AGAIN = """
+ACCESS, UNITS = "labels", "records"
+
+def score(target):
+    answers = target.logits(target.records.tokens, target.records.row).argmax(-1)
+    return list(answers.numpy() == target.records.label.to_numpy())
+"""
+
+
 def test_an_attack_is_one_file_and_one_setting(smoke_copy):
-    run = entleak("run", "smoke", "--set", "audit.extra_attacks=[certainty]", cwd=smoke_copy)
+    entleak("init", smoke_copy)
+    (smoke_copy / "params/attacks/own.py").write_text(LABEL_ONLY_AGAIN)
+    run = entleak("run", "smoke", "--set", "audit.extra_attacks=[certainty,own]", cwd=smoke_copy)
     assert run.returncode == 0, run.stderr
     attacks = json.loads((smoke_copy / "figures/smoke/verdict.json").read_text())["attacks"]
-    added = {attack["setup"]: attack for attack in attacks if attack["name"] == "certainty"}
-    assert len(added) == 5 and added["mlm"]["leak"] and not added["base"]["leak"]
+    effects = {(attack["name"], attack["setup"]): attack["effect"] for attack in attacks}
+    assert sum(name == "certainty" for name, _ in effects) == 5
+    # Only `base` is scored with nothing taken out, as the built-in attack always is.
+    assert effects["own", "base"] == pytest.approx(effects["label_only", "base"])
+    assert effects["own", "full"] != effects["own", "base"]
     assert "An attack added by this study" in (smoke_copy / "figures/smoke/report.html").read_text()
 
 

@@ -1,11 +1,13 @@
 """`report.html`, from `results.csv` and `verdict.json` alone. So it can hold no name."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
 import jinja2
 import pandas as pd
+from markupsafe import Markup, escape
 
 from helpers import layout
 from helpers.config import AUDITED
@@ -41,6 +43,11 @@ def _signed(value: float) -> str:
     return f"{value:.2f}".replace("-0.00", "0.00").replace("-", "−")
 
 
+def _with_code(sentence: str) -> Markup:
+    """Messages are written for a terminal, with settings between backticks."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(sentence))))
+
+
 def render(results: pd.DataFrame, verdict: dict[str, Any]) -> str:
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
@@ -49,6 +56,7 @@ def render(results: pd.DataFrame, verdict: dict[str, Any]) -> str:
         "name": title,
         "p": p_value,
         "signed": _signed,
+        "with_code": _with_code,
         "number": "{:,.0f}".format,
         "percent": "{:.1%}".format,
     }
