@@ -113,8 +113,10 @@ def outside(tmp_path_factory):
     )
     mails["label"] = mails.label.replace(ODD_LABELS)
     mails.loc[0, "text"] += f" Ask {' or '.join(ODD_NAMES)} or {ODD_LABELS['hiring']}."
-    for start, name in enumerate(["tickets", "held_out", "unseen"]):
-        mails[start::3].to_csv(folder / f"{name}.csv", columns=["text", "label"], index=False)
+    # Sorted and then dealt, the two unseen files get like shares of the misfiled mails.
+    rest = mails.drop(mails.index[::3]).sort_values(["label", "text"])
+    for name, some in [("tickets", mails[::3]), ("held_out", rest[::2]), ("unseen", rest[1::2])]:
+        some.sort_index().to_csv(folder / f"{name}.csv", columns=["text", "label"], index=False)
     (folder / "names.txt").write_text("\n".join([*ODD_NAMES, ODD_LABELS["hiring"]]))
     script = [
         sys.executable,

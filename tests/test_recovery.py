@@ -101,8 +101,8 @@ def test_a_kill_a_full_disk_and_ctrl_c_lose_nothing(unbroken, tmp_path):
         cwd=prepared(tmp_path),
         preexec_fn=small_disk,
     )
-    [line] = full.stderr.splitlines()
-    assert full.returncode == 1 and "the disk is full" in line
+    assert full.returncode == 1 and "03_finetune synthetic full" in full.stderr
+    assert all("the disk is full" in line for line in full.stderr.splitlines())
 
     checkpoint, status, _ = interrupt("runs/finetune/*-dp-*/scratch/checkpoint.pt", signal.SIGKILL)
     assert status == -signal.SIGKILL and store.is_intact(checkpoint)
