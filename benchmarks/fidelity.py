@@ -2,7 +2,7 @@
 
     python benchmarks/fidelity.py accuracy|yield [--study NAME] [--source ...] [--set ...]
 
-It writes figures/fidelity/. docs/performance.md has the commands behind our figures.
+It writes figures/fidelity/MODEL/. docs/performance.md has the commands behind our figures.
 """
 
 import argparse
@@ -25,7 +25,7 @@ WAYS = {"fast": [], "plain": ["training.cache_frozen=false", "hardware.precision
 
 
 def trained(options: argparse.Namespace, name: str, *changes: str) -> Plan:
-    changes = (f"setups=[{','.join(PAPER_SETUPS)}]", f"name=fidelity-{name}", *changes)
+    changes = (f"setups=[{','.join(options.setups)}]", f"name=fidelity-{name}", *changes)
     study = studies.load_study(options.study, [*options.set, *changes], options.source)
     plan = Plan(study, store.Store(options.out))
     runner.run_jobs(plan, runner.jobs_until(plan, "finetune"), options.jobs)
@@ -106,6 +106,7 @@ def main() -> None:
     parser.add_argument("--study", default="laptop")
     parser.add_argument("--source", action="append", default=[])
     parser.add_argument("--set", action="append", default=[])
+    parser.add_argument("--setups", nargs="+", default=list(PAPER_SETUPS))
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--windows", type=int, nargs="+", default=[2, 8])
     parser.add_argument("--jobs", type=int, default=1)
@@ -117,9 +118,12 @@ def main() -> None:
         table = as_table(found, 100 * found.value, ".1f", f"Accuracy of {study.model}, in percent.")
     else:
         found, sampler = yields(options), study.generation
-        caption = f"Distinct entities in {sampler.samples:,} samples of {sampler.length} tokens."
+        caption = (
+            f"Distinct entities that {study.model} writes in {sampler.samples:,} samples "
+            f"of {sampler.length} tokens."
+        )
         table = as_table(found, found.hits.astype(float), ".0f", caption)
-    folder = options.out / "figures" / "fidelity"
+    folder = options.out / "figures" / "fidelity" / Path(study.model).name
     table.save(folder / options.what)
     results.write_csv(found, folder / f"{options.what}_results.csv")
     print(table._repr_markdown_())

@@ -1,6 +1,6 @@
 """Time each step of the study beside a plain baseline, with the notebooks' own functions.
 
-    python benchmarks/run.py [--json] [--repeats 3] [--only STEP ...] [--model NAME]
+    python benchmarks/run.py [--json] [--repeats N] [--only STEP ...] [--model NAME]
 
 Each pair is run in turn, and the whole list is repeated. docs/performance.md gives the method.
 """
@@ -13,6 +13,7 @@ import re
 import statistics
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from functools import cached_property, partial
 from pathlib import Path
@@ -39,6 +40,7 @@ STEPS = SAMPLE_TOKENS - PROMPT_TOKENS
 # The middles of eight equal stretches of a sample.
 LENGTHS = [PROMPT_TOKENS + round(STEPS * (part + 0.5) / 8) for part in range(8)]
 UNITS = {"sampler": "a sample", "train": "a text and epoch", "matching": "20,000 samples"}
+REPEATS, MOST_SECONDS = 3, 24 * 60
 Timings = dict[str, float]
 
 
@@ -61,8 +63,8 @@ class Bench:
         width, layers = self.shape.width, self.shape.layers
         return length * ((layers - 1) * (24 * width**2 + 4 * length * width) + 4 * width**2)
 
-    def _share_of_peak(self, flops: float, took: float) -> float:
-        return flops / took / flops_per_second(self.machine, seconds=2)
+    def _rates(self, flops: float, took: float) -> Timings:
+        return {"flops": flops / took, "peak": flops_per_second(self.machine, seconds=2)}
 
     def _plain_sample(self) -> float:
         model = load_language_model(self.base).to(self.machine.device)
@@ -91,8 +93,8 @@ class Bench:
         )
         steps = 1 if self.on_cpu else 4  # On a GPU, one step would mostly time the prompts' upload.
         step = statistics.mean(timed([n] * batch, n + steps) / steps for n in LENGTHS)
-        share = self._share_of_peak(statistics.mean(map(self._flops, LENGTHS)), step)
-        return {"ours": STEPS * step, "plain": self._plain_sample(), "share_of_peak": share}
+        rates = self._rates(statistics.mean(map(self._flops, LENGTHS)), step)
+        return {"ours": STEPS * step, "plain": self._plain_sample(), **rates}
 
     def sampler_windowed(self) -> Timings:
         batch = (LAPTOP if self.on_cpu else PAPER).generation.shard_size
@@ -140,7 +142,7 @@ class Bench:
             timings["trainer"] = epoch / len(texts)
         if setup == "full":
             flops = 3 * sum(self._flops(len(text)) for text in texts)
-            timings["share_of_peak"] = self._share_of_peak(flops, took)
+            timings |= self._rates(flops, took)
         return timings
 
     @cached_property
@@ -173,19 +175,23 @@ def summary(bench: Bench, runs: dict[str, list[Timings]]) -> dict[str, Any]:
             if key in timings[0]
         }
 
+    # The best of all measurements, since one that is disturbed would flatter us.
+    peaks = [one.get("peak", 0) for timings in runs.values() for one in timings]
+    peak = max(*peaks, flops_per_second(bench.machine, seconds=2))
     ratios = {step: [one["plain"] / one["ours"] for one in ones] for step, ones in runs.items()}
     return {
         "speedup": median("plain", "ours"),
         "speedup_range": {step: [min(each), max(each)] for step, each in ratios.items()},
         "speedup_over_trainer": median("trainer", "ours"),
-        "share_of_peak": median("share_of_peak"),
+        "share_of_peak": {step: rate / peak for step, rate in median("flops").items()},
         "seconds": {"ours": median("ours"), "plain": median("plain")},
         "extrapolated": "every baseline, and our exact sampler, from a few steps",
+        "repeats": len(next(iter(runs.values()))),
         "window": LAPTOP.generation.window,
         "machine": {
             "processor": bench.processor(),
             **bench.machine.facts,
-            "peak_gflops": flops_per_second(bench.machine, seconds=2) / 1e9,
+            "peak_gflops": peak / 1e9,
             "torch": torch.__version__,
         },
     }
@@ -214,7 +220,7 @@ def as_table(found: dict[str, Any]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--json", action="store_true")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, help="default: 3, or as many as fit in 24 minutes")
     parser.add_argument("--only", nargs="+", metavar="STEP")
     parser.add_argument("--model", default=PAPER.model)
     options = parser.parse_args()
@@ -225,13 +231,18 @@ def main() -> None:
             {**KEEP_MEMORY, **os.environ, "TQDM_DISABLE": "1"},
         )
     bench = Bench(options.model)
-    if set(options.only or []) - bench.steps.keys() or options.repeats < 1:
+    repeats = REPEATS if options.repeats is None else options.repeats
+    if set(options.only or []) - bench.steps.keys() or repeats < 1:
         parser.error(f"give 1 or more repeats, and steps among: {', '.join(bench.steps)}")
     runs: dict[str, list[Timings]] = {step: [] for step in options.only or bench.steps}
-    for repeat in range(options.repeats):
+    start = time.monotonic()
+    for repeat in range(1, repeats + 1):
         for step, timings in runs.items():
             timings.append(bench.steps[step]())
-            print(f"{repeat + 1}/{options.repeats} {step}: {timings[-1]}", file=sys.stderr)
+            print(f"Repeat {repeat}, {step}: {timings[-1]}", file=sys.stderr)
+        after_the_next = (time.monotonic() - start) / repeat * (repeat + 1)
+        if options.repeats is None and after_the_next > MOST_SECONDS:
+            break
     found = summary(bench, runs)
     print(json.dumps(found, indent=1) if options.json else as_table(found))
 

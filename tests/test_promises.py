@@ -6,13 +6,15 @@ Add to the lists and the archives here. Never change or remove an entry to make 
 import ast
 import inspect
 import json
+import subprocess
+import sys
 import tarfile
 from pathlib import Path
 
 import nbformat
 import pandas as pd
 import pytest
-from conftest import ROOT, entleak
+from conftest import ROOT, TINY, entleak
 
 import helpers
 from helpers import cli, layout, results, store, studies, verdicts
@@ -64,6 +66,15 @@ def test_the_notebooks_parameters():
                 "out",
                 *coordinates,
             }
+
+
+def test_the_benchmark_prints_a_ratio_for_each_step():
+    script = [sys.executable, ROOT / "benchmarks/run.py", "--json", "--repeats=1", "--model", TINY]
+    run = subprocess.run(script, capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    ratios = json.loads(run.stdout)["speedup"]
+    steps = "sampler_exact sampler_windowed train_partial train_dp train_full matching"
+    assert all(ratios[step] > 0 for step in steps.split())
 
 
 def test_every_recipe_setting():

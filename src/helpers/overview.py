@@ -59,5 +59,5 @@ def findings(plan: Plan, verdict: dict[str, Any]) -> str:
         lines.append(f"Private table of people: {found[0] / 'people.csv'}")
     if ways := verdict.get("access"):
         lines.append(f"Report: {folder / 'report.html'}")
-        lines.append("; ".join(f"Sharing {way}: {one['verdict']}" for way, one in ways.items()))
+        lines.append("; ".join(f"With the {way}: {one['verdict']}" for way, one in ways.items()))
     return "\n".join([*lines, f"Verdict: {verdict['verdict']}. {verdict['reason']}"])
