@@ -1,4 +1,4 @@
-# Real mail with bert-base-cased, in about an hour on two cores.
+# Real mail with bert-base-cased, in about an hour on two cores that have bfloat16.
 max_length: 128
 datasets:
   enron: {max_rows: 5000}

@@ -46,6 +46,7 @@ FRAME = pd.DataFrame(ROWS, columns=["text", "label"])
         ("bare.csv", as_csv(ROWS[1:], ROWS[0]).encode()),
         ("padded.csv", ("Export,\n" + as_csv(ROWS, ("Note", "Team"))).encode()),
         ("wrapped.json", json.dumps({"v": 1, "data": FRAME.to_dict("records")}, indent=1).encode()),
+        ("array.jsonl", FRAME.to_json(orient="records", indent=1).encode()),
         ("lists.json", json.dumps(FRAME.to_dict("list")).encode()),
         *[
             (f"{o}.json", FRAME.to_json(orient=o).encode())
@@ -57,6 +58,15 @@ FRAME = pd.DataFrame(ROWS, columns=["text", "label"])
 def test_more_forms_give_the_same_rows(name, content, tmp_path):
     (tmp_path / name).write_bytes(content)
     assert read(tmp_path / name) == (EXPECTED, {})
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"), [('// Export\n[{"a": 1, "b": 2}]', "line 1: not valid"), ("7", "no rows")]
+)
+def test_a_faulty_json_file_is_not_taken_for_csv(content, cause, tmp_path):
+    (tmp_path / "t.json").write_text(content)
+    with pytest.raises(InputError, match=cause):
+        read(tmp_path / "t.json")
 
 
 def test_a_workbooks_cells_are_read_as_they_are_shown(tmp_path):

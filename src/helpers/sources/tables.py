@@ -37,9 +37,10 @@ def read_table(path: Path, known_columns: set[str], notes: list[str]) -> tuple[s
         raise InputError(f"{path} is empty.")
     if text[:4096].count("\0") > 8 or start.startswith((b"PK\x03\x04", b"%PDF")):
         raise InputError(f"{path} is not in a form that entleak reads. Save it as CSV.")
-    if files.suffix(path) in (".jsonl", ".ndjson") or re.match(r"\{.*\}\s*[\r\n]\s*\{", text):
+    named_lines = files.suffix(path) in (".jsonl", ".ndjson") and not re.match(r"\[\s*\{", text)
+    if named_lines or re.match(r"\{.*\}\s*[\r\n]\s*\{", text):
         return "JSON Lines", _json_lines(path)
-    if re.match(r"\[\s*[\[{\]]|\{", text):
+    if files.suffix(path) == ".json" or re.match(r"\[\s*[\[{\]]|\{", text):
         return "JSON", _json(path, known_columns)
     return "CSV", grids.named_rows(_delimited(path, text, known_columns), known_columns, path)
 
@@ -69,7 +70,7 @@ def _loads(text: str) -> Any:
 def _listed(content: Any) -> list[Any]:
     """The rows of a list, of a list under some key, or of the other forms that pandas writes."""
     if not isinstance(content, dict):
-        return list(content)
+        return content if isinstance(content, list) else [content]
     values = list(content.values())
     if isinstance(content.get("columns"), list) and isinstance(content.get("data"), list):
         return [content["columns"], *content["data"]]
