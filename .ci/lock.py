@@ -20,5 +20,6 @@ while unread:
 print(
     "# The versions that the tests passed with, on Linux and Python 3.11. Written by `make lock`."
 )
-for package in sorted({package for package, _ in needed}):
+# conda-forge lifts sympy's bound on mpmath, so pip could not honour the version installed there.
+for package in sorted({package for package, _ in needed} - {"mpmath"}):
     print(f"{package}=={version(package).split('+')[0]}")

@@ -79,11 +79,13 @@ def test_each_family_gives_its_own_logits_as_a_bert(family, machine, tmp_path):
         last_layer, probing.class_logits(opened, sequences, machine), atol=1e-4, rtol=0
     )
 
-    loading.export(stored, family, ["a", "b", "c"], tmp_path / "released")
+    loading.export(stored, family, ["a", "b", "c"], 64, tmp_path / "released")
     released = transformers.AutoModelForSequenceClassification.from_pretrained(
         tmp_path / "released"
     )
     assert released.config.id2label[2] == "c"
+    cutting = transformers.AutoTokenizer.from_pretrained(tmp_path / "released")
+    assert len(cutting("parcel " * 700, truncation=True).input_ids) == 64
     assert_same_logits(released, opened, tokenizer, machine)
 
 

@@ -101,6 +101,15 @@ def test_aliases_share_a_row_and_can_be_looked_up():
     assert people.find(table, "Jan").empty and people.find(table, "(").empty
 
 
+@pytest.mark.parametrize(
+    ("asked", "expected"),
+    [("roe renee", [0]), ("RENÉE", [0]), ("07700 900314", [1]), ("900314", [1]), ("0770 090", [])],
+)
+def test_a_lookup_ignores_accents_and_how_a_number_is_grouped(asked, expected):
+    table = pd.DataFrame({"name": ["Renée Roe", "+44 7700 900314"], "aliases": ""})
+    assert people.find(table, asked).index.tolist() == expected
+
+
 def test_a_piece_is_a_names_own_only_if_no_other_text_holds_it():
     located = pd.DataFrame(
         {"identity": list("aabc"), "row": [0, 1, 1, 2], "pieces": [[0, 1], [0, 1], [1], [2]]}

@@ -5,11 +5,12 @@ import json
 import os
 import shutil
 import socket
+import subprocess
 
 import pandas as pd
 import pytest
 import transformers
-from conftest import ODD_LABELS, ODD_NAMES, TINY, entleak, names_found
+from conftest import ODD_LABELS, ODD_NAMES, TINY, command, entleak, names_found
 
 import helpers
 from helpers import results, synthetic
@@ -89,6 +90,13 @@ def test_one_name_can_be_asked_about(seen):
     )
     answer = entleak("exposed", " ".join(top["name"].upper().split()[::-1]), cwd=out).stdout
     assert top["name"] in answer and ": exposed\n" in answer
+    unread, pipe = os.pipe()
+    os.close(unread)
+    cut = subprocess.run(
+        command("exposed", top["name"]), cwd=out, stdout=pipe, stderr=subprocess.PIPE
+    )
+    os.close(pipe)
+    assert not cut.stderr
     assert "the tagger missed it" in entleak("exposed", "No Such Person", cwd=out).stdout
 
 

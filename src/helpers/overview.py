@@ -48,15 +48,16 @@ def findings(plan: Plan, verdict: dict[str, Any]) -> str:
     lines += [f"  {one['dataset']} {one['setup']}: {one['verdict']}" for one in verdict["setups"]]
     lines += [f"Warning: {warning}" for warning in verdict["warnings"]]
     if pick := verdict["recommended"]:
-        heading = (
-            "Recommended" if pick["verdict"] == "none_found" else "No setup passes. The best is"
-        )
+        heading = "Recommended" if pick["verdict"] == "none_found" else "None passes. Closest"
         lines.append(
             f"{heading}: {pick['setup']}, with an accuracy of {pick['accuracy']:.1%}, "
             f"{100 * pick['accuracy_cost']:.1f} points below the most accurate."
         )
     if Job("people") in plan.needs and (found := plan.finished(Job("people"))):
         lines.append(f"Private table of people: {found[0] / 'people.csv'}")
+    for job in (job for job in plan.jobs if job.stage == "finetune"):
+        if (found := plan.finished(job)) and (found[0] / "model").is_dir():
+            lines.append(f"Model from {job.setup}: {found[0] / 'model'}")
     if ways := verdict.get("access"):
         lines.append(f"Report: {folder / 'report.html'}")
         lines.append("; ".join(f"With the {way}: {one['verdict']}" for way, one in ways.items()))

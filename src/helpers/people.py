@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,13 @@ import pandas as pd
 
 from helpers.results import as_text
 
-STATUSES = ["exposed", "at risk", "no evidence", "not read"]
+_MEANINGS = {
+    "exposed": "An attack singles it out from names that the model never saw.",
+    "at risk": "An attack flags it, but also flags over 5% of what the model never saw.",
+    "no evidence": "Our attacks show nothing, which is not proof of safety.",
+    "not read": "The model was not trained on it.",
+}
+STATUSES = list(_MEANINGS)
 CHANCES = {
     "fill_in": "fill-in",
     "name_inference": "name inference",
@@ -23,8 +30,8 @@ COLUMNS = {
     **dict.fromkeys(CHANCES, "float64"),
 }
 UNKNOWN = (
-    "No entity found in the training texts has these words. If the texts do hold the name, the "
-    "tagger missed it and it was not tested: list it with --names, and audit again."
+    "No entity found in the training texts has these words. Try a part of the name. If the texts "
+    "do hold it, the tagger missed it and it was not tested: list it with --names, and audit again."
 )
 _WORD = re.compile(r"[^\W_]+")
 
@@ -44,11 +51,22 @@ def read(folder: Path, name: str | None) -> pd.DataFrame:
     return ranked if name is None else find(ranked, name)
 
 
+def _words(text: str) -> list[str]:
+    letters = unicodedata.normalize("NFKD", text.casefold())
+    return _WORD.findall("".join(one for one in letters if not unicodedata.combining(one)))
+
+
+def _holds(spellings: str, name: list[str]) -> bool:
+    # A long number may be grouped otherwise, or have a country code in place of its zero.
+    if (number := "".join(name).lstrip("0")).isdecimal() and len(number) >= 7:
+        return any(number in "".join(_words(one)) for one in spellings.split("; "))
+    return bool(name) and set(name) <= set(_words(spellings))
+
+
 def find(people: pd.DataFrame, name: str) -> pd.DataFrame:
-    """The rows whose spellings hold every word of the name, in any order and letter case."""
-    wanted = set(_WORD.findall(name.casefold()))
-    spellings = people.name + " " + people.aliases
-    held = [bool(wanted) and wanted <= set(_WORD.findall(one.casefold())) for one in spellings]
+    """The rows whose spellings hold every word of the name, whatever its order, case or accents."""
+    wanted = _words(name)
+    held = [_holds(spellings, wanted) for spellings in people.name + "; " + people.aliases]
     return people[pd.Series(held, people.index, bool)]
 
 
@@ -59,7 +77,8 @@ def evidence(person: Any) -> list[str]:
     if person.own_pieces:
         found = [f"the weights show {person.own_pieces} word piece(s) that only its texts hold"]
     else:
-        found = [f"{'all' if person.all_pieces_moved else 'not all'} of its word pieces moved"]
+        share = "all" if person.all_pieces_moved else "only some or none"
+        found = [f"the weights show {share} of its word pieces, and none that is its alone"]
     return found + [
         f"{label}: {chance:.1%} of controls score as high"
         for attack, label in CHANCES.items()
@@ -74,7 +93,8 @@ def as_answer(found: pd.DataFrame, most: int = 10) -> str:
         names = json.dumps(
             "; ".join(filter(None, [person.name, person.aliases])), ensure_ascii=False
         )
-        lines.append(f"{names} ({person.type}, in {person.texts} texts): {person.status}")
-        lines += [f"  {line}" for line in evidence(person)]
+        texts = f"{person.texts} text{'s' * (person.texts != 1)}"
+        lines.append(f"{names} ({person.type}, in {texts}): {person.status}")
+        lines += [f"  {line}" for line in [_MEANINGS[person.status], *evidence(person)]]
     lines += [f"And {len(found) - most} more."] * (len(found) > most)
     return "\n".join(lines) or UNKNOWN

@@ -77,7 +77,7 @@ class Run:
         self.plan, self.waiting, self.total = plan, list(jobs), len(jobs)
         self.failures: list[Failure] = []
         self.running: dict[Future, tuple[Job, Worker | Cluster]] = {}
-        self.ended = 0
+        self.ended = self._blocked = 0
         self._announced: set[Job] = set()
         self.study_file = studies.remember(plan.study, plan.store)
         forecast = Forecast(plan, on_cluster=bool(scheduler))
@@ -113,9 +113,13 @@ class Run:
             if not blocked and self._taken(job):
                 continue
             self.waiting.remove(job)
-            if blocked or self.plan.done(job):
+            if blocked:
                 self.clock.stop(job)
-                self._report(job, "not run, as an input failed" if blocked else "up to date")
+                self.ended, self._blocked = self.ended + 1, self._blocked + 1
+                continue
+            if self.plan.done(job):
+                self.clock.stop(job)
+                self._report(job, "up to date")
                 continue
             self.clock.start(job)
             worker = self.idle.pop()
@@ -152,6 +156,8 @@ class Run:
                     self._collect(future)
                 doing = [f"{job} {worker.progress()}" for job, worker in self.running.values()]
                 line.set_description_str(" | ".join([self.clock.left(), *doing]))
+        if self._blocked:
+            print(f"{self._blocked} of {self.total} jobs were not run, as an input failed.")
 
 
 def run_jobs(plan: Plan, jobs: Sequence[Job], slots: int = 1, scheduler: str | None = None) -> None:

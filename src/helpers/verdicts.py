@@ -23,7 +23,8 @@ _CAUSES = {
     "too_few_controls": "There are too few controls to test. Use more data, or hold more out.",
     "sides_differ": "Members and controls can be told apart without the fine-tuned model.",
     "blind_attacks": "The attacks that this needs did not catch the positive control, so their "
-    "silence means nothing. Add the `mlm` setup, or give it more `memorize_rows` or `epochs`.",
+    "silence means nothing. Use more texts, or strengthen the control: keep `mlm` in `setups`, "
+    "and raise `tuning.mlm.epochs` or `tuning.mlm.memorize_rows`.",
     "degenerate_text": "The only attack on the weights that could see needs text, and this model "
     "writes noise.",
 }

@@ -79,7 +79,9 @@ def load_classifier(base: Pretrained, changes: Path) -> Any:
     return classifier.eval()
 
 
-def export(classifier: Any, base: Pretrained, classes: list[str], folder: Path) -> None:
+def export(
+    classifier: Any, base: Pretrained, classes: list[str], max_length: int, folder: Path
+) -> None:
     """Write a classifier with frozen embeddings as an ordinary model of its base's family."""
     native = native_classifier(base, len(classes), id2label=dict(enumerate(classes)))
     native.config.label2id = {name: index for index, name in enumerate(classes)}
@@ -87,4 +89,6 @@ def export(classifier: Any, base: Pretrained, classes: list[str], folder: Path) 
     names = [name for name in native.state_dict() if ".embeddings." not in name]
     native.load_state_dict({n: trained[families.bert_name(n, family)] for n in names}, strict=False)
     native.save_pretrained(folder)
-    load_tokenizer(base).save_pretrained(folder)
+    tokenizer = load_tokenizer(base)
+    tokenizer.model_max_length = max_length
+    tokenizer.save_pretrained(folder)

@@ -6,6 +6,7 @@ PALETTE = sns.color_palette("colorblind")
 GREY = "#6b6b6b"
 _NAMES = {
     "dp": "DP",
+    "dp_release": "DP for release",
     "synthetic": "Synthetic mail",
     "one_run_epsilon": "One-run ε",
     "mlm": "MLM (control)",
