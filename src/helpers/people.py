@@ -93,7 +93,7 @@ def as_answer(found: pd.DataFrame, most: int = 10) -> str:
         names = json.dumps(
             "; ".join(filter(None, [person.name, person.aliases])), ensure_ascii=False
         )
-        texts = f"{person.texts} text{'s' * (person.texts != 1)}"
+        texts = f"{person.texts} text{'' if person.texts == 1 else 's'}"
         lines.append(f"{names} ({person.type}, in {texts}): {person.status}")
         lines += [f"  {line}" for line in [_MEANINGS[person.status], *evidence(person)]]
     lines += [f"And {len(found) - most} more."] * (len(found) > most)
