@@ -1,6 +1,6 @@
 """Time and memory of the steps that grow with the data, at the usual size and at ten times it.
 
-    python benchmarks/scale.py [--factor 10]
+    python benchmarks/scale.py [--factor 10] [--no-ner]
 
 Each size runs in a process of its own, through the notebooks' functions, on synthetic text.
 Times are processor seconds, so other work on the machine matters little.
@@ -16,6 +16,7 @@ from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -29,7 +30,7 @@ from helpers.sources.corpora import open_corpus
 ENTITIES, NAMES_A_TEXT = 47_000, 6
 
 
-def measure(factor: float) -> dict[str, float]:
+def measure(factor: float, with_ner: bool) -> dict[str, float]:
     preprocess, names, evaluate = map(methods, ["01_preprocess", "02_entities", "05_evaluate"])
     tagger, found = ner.load(ner.locate(ner.DEFAULT_MODEL, Path("runs/downloads"))), {}
 
@@ -44,9 +45,11 @@ def measure(factor: float) -> dict[str, float]:
         workloads.mail_texts(int(factor * workloads.TEXTS), NAMES_A_TEXT).to_csv(path, index=False)
         with timing("reading"):
             texts = [row.text for row in preprocess.usable(open_corpus([str(path)]), Counter())]
-    with timing("NER"):
-        mentions = names.find_mentions(tagger, texts)
-        tagged = names.count_entities(mentions[names.studied(mentions, Entities())], texts)
+    tagged = []
+    if with_ner:
+        with timing("NER"):
+            mentions = names.find_mentions(tagger, texts)
+            tagged = names.count_entities(mentions[names.studied(mentions, Entities())], texts)
     entities, samples, vocabulary = workloads.pile(
         int(factor * workloads.SAMPLES), int(factor * ENTITIES)
     )
@@ -64,7 +67,7 @@ def measure(factor: float) -> dict[str, float]:
         1 if sys.platform == "darwin" else 1024
     )
     return found | {
-        "all four, s": sum(found.values()),
+        "together, s": sum(found.values()),
         "peak memory, GB": peak / 1e9,
         "texts": len(texts),
         "entities tagged": len(tagged),
@@ -76,11 +79,16 @@ def measure(factor: float) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--factor", type=float, default=10)
-    sizes = {"usual": 1, "large": parser.parse_args().factor}
+    parser.add_argument("--no-ner", action="store_true", help="skip it, as it takes half an hour")
+    options = parser.parse_args()
+    sizes, run = (
+        {"usual": 1, "large": options.factor},
+        partial(measure, with_ner=not options.no_ner),
+    )
     with ProcessPoolExecutor(
         1, multiprocessing.get_context("spawn"), max_tasks_per_child=1
     ) as pool:
-        table = pd.DataFrame(dict(zip(sizes, pool.map(measure, sizes.values()), strict=True)))
+        table = pd.DataFrame(dict(zip(sizes, pool.map(run, sizes.values()), strict=True)))
     print(table.assign(ratio=table.large / table.usual).round(2).to_string())
 
 
