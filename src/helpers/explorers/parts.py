@@ -9,7 +9,7 @@ import ipywidgets as widgets
 _STYLE = """<style>
 .entleak { border-collapse: collapse; width: 100%; line-height: 1.4 }
 .entleak th, .entleak td { text-align: left; vertical-align: top; padding: 3px 8px;
-  border-bottom: 1px solid #8884; overflow-wrap: anywhere }
+  border-bottom: 1px solid #8884; overflow-wrap: break-word }
 .entleak.even { table-layout: fixed }
 .entleak mark { background: #fde28a; color: black }
 .entleak small { opacity: 0.7 }
