@@ -8,8 +8,10 @@ from transformers import (
     AutoTokenizer,
     Trainer,
     TrainingArguments,
+    set_seed,
 )
 
+set_seed(0)  # The Trainer seeds too late for the new classifier.
 base, train, out = sys.argv[1:]
 table, tokenizer = pd.read_csv(train), AutoTokenizer.from_pretrained(base)
 labels = sorted(set(table.label), reverse=True)

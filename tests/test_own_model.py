@@ -108,7 +108,12 @@ def test_two_files_that_it_never_saw_give_none(outside, tmp_path):
         base=TINY,
         out=tmp_path,
         quick=True,
-        settings={"generation.prompts": ["naive"], "generation.samples": 8},
+        settings={
+            "generation.prompts": ["naive"],
+            "generation.samples": 8,
+            # With 100 texts, rounding decides whether an attack on the outputs catches the control.
+            "tuning.mlm.memorize_rows": 300,
+        },
     )
     assert found.verdict == "none_found" and 0 < found.details["bound"] < 0.5
     assert "No leak found" in found.report.read_text()
