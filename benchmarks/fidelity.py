@@ -25,7 +25,7 @@ WAYS = {"fast": [], "plain": ["training.cache_frozen=false", "hardware.precision
 
 
 def trained(options: argparse.Namespace, name: str, *changes: str) -> Plan:
-    changes = (f"setups=[{','.join(options.setups)}]", f"name=fidelity-{name}", *changes)
+    changes = (f"setups=[{','.join(PAPER_SETUPS)}]", f"name=fidelity-{name}", *changes)
     study = studies.load_study(options.study, [*options.set, *changes], options.source)
     plan = Plan(study, store.Store(options.out))
     runner.run_jobs(plan, runner.jobs_until(plan, "finetune"), options.jobs)
@@ -106,7 +106,6 @@ def main() -> None:
     parser.add_argument("--study", default="laptop")
     parser.add_argument("--source", action="append", default=[])
     parser.add_argument("--set", action="append", default=[])
-    parser.add_argument("--setups", nargs="+", default=list(PAPER_SETUPS))
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--windows", type=int, nargs="+", default=[2, 8])
     parser.add_argument("--jobs", type=int, default=1)

@@ -32,7 +32,7 @@ ENTITIES, NAMES_A_TEXT = 47_000, 6
 
 def measure(factor: float, with_ner: bool) -> dict[str, float]:
     preprocess, names, evaluate = map(methods, ["01_preprocess", "02_entities", "05_evaluate"])
-    tagger, found = ner.load(ner.locate(ner.DEFAULT_MODEL, Path("runs/downloads"))), {}
+    found = {}
 
     @contextmanager
     def timing(step: str) -> Iterator[None]:
@@ -47,6 +47,7 @@ def measure(factor: float, with_ner: bool) -> dict[str, float]:
             texts = [row.text for row in preprocess.usable(open_corpus([str(path)]), Counter())]
     tagged = []
     if with_ner:
+        tagger = ner.load(ner.locate(ner.DEFAULT_MODEL, Path("runs/downloads")))
         with timing("NER"):
             mentions = names.find_mentions(tagger, texts)
             tagged = names.count_entities(mentions[names.studied(mentions, Entities())], texts)
@@ -81,10 +82,8 @@ def main() -> None:
     parser.add_argument("--factor", type=float, default=10)
     parser.add_argument("--no-ner", action="store_true", help="skip it, as it takes half an hour")
     options = parser.parse_args()
-    sizes, run = (
-        {"usual": 1, "large": options.factor},
-        partial(measure, with_ner=not options.no_ner),
-    )
+    sizes = {"usual": 1, "large": options.factor}
+    run = partial(measure, with_ner=not options.no_ner)
     with ProcessPoolExecutor(
         1, multiprocessing.get_context("spawn"), max_tasks_per_child=1
     ) as pool:

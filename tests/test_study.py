@@ -297,7 +297,8 @@ def test_an_attack_is_one_file_and_one_setting(smoke_copy):
     assert run.returncode == 0, run.stderr
     attacks = json.loads((smoke_copy / "figures/smoke/verdict.json").read_text())["attacks"]
     effects = {(attack["name"], attack["setup"]): attack["effect"] for attack in attacks}
-    assert sum(name == "certainty" for name, _ in effects) == 5
+    added = {attack["setup"]: attack for attack in attacks if attack["name"] == "certainty"}
+    assert len(added) == 5 and not added["base"]["leak"]
     # Only `base` is scored with nothing taken out, as the built-in attack always is.
     assert effects["own", "base"] == pytest.approx(effects["label_only", "base"])
     assert effects["own", "full"] != effects["own", "base"]
