@@ -65,11 +65,13 @@ class Clock:
 
     def left(self) -> str:
         now, ratio = time.monotonic(), self._took / self._forecast
-        seconds = sum(
-            max(1, ratio * expected - (now - self._started.get(job, now)))
+        each = [
+            ratio * expected - (now - self._started.get(job, now))
             for job, expected in self._expected.items()
-        )
-        return f"about {duration(seconds / self._slots)} left"
+        ]
+        if all(seconds < 0 for seconds in each):
+            return "the rest is taking longer than estimated"
+        return f"about {duration(sum(max(1, seconds) for seconds in each) / self._slots)} left"
 
 
 class Run:
