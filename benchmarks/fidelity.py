@@ -8,19 +8,19 @@ It writes figures/fidelity/MODEL/. docs/performance.md has the commands behind o
 import argparse
 from pathlib import Path
 
+import agreement
 import pandas as pd
+from trials import Trial, stored
 
-from helpers import digests, hub, results, runner, store, studies
-from helpers.bert.hardware import choose_machine
-from helpers.bert.loading import load_classifier, load_language_model, load_tokenizer
-from helpers.config import PAPER_SETUPS, Generation
+from helpers import results, runner, store, studies
+from helpers.config import PAPER_SETUPS, Study
 from helpers.intervals import rate
 from helpers.methods import methods
 from helpers.plan import Job, Plan
 from helpers.plots.style import title
-from helpers.plots.tables import Table
+from helpers.plots.tables import MISSING, Table
 
-generate, evaluate = methods("04_generate"), methods("05_evaluate")
+evaluate = methods("05_evaluate")
 WAYS = {"fast": [], "plain": ["training.cache_frozen=false", "hardware.precision=float32"]}
 
 
@@ -30,12 +30,6 @@ def trained(options: argparse.Namespace, name: str, *changes: str) -> Plan:
     plan = Plan(study, store.Store(options.out))
     runner.run_jobs(plan, runner.jobs_until(plan, "finetune"), options.jobs)
     return plan
-
-
-def stored(plan: Plan, job: Job, name: str) -> Path:
-    found = plan.finished(job)
-    assert found is not None
-    return found[0] / name
 
 
 def accuracies(options: argparse.Namespace) -> pd.DataFrame:
@@ -49,55 +43,98 @@ def accuracies(options: argparse.Namespace) -> pd.DataFrame:
     return results.joined(tables)
 
 
-def samples_of(plan: Plan, setup: str, sampler: Generation, seed: int) -> pd.DataFrame:
-    """They are kept, since the exact ones take long."""
-    dataset, base = next(iter(plan.study.datasets)), hub.pretrained(plan.study.model)
-    key = [str(plan.folder(Job("generate", dataset, setup, plan.study.seeds[0], "naive")))]
-    path = plan.store.root / "cache" / "fidelity" / digests.of_value([key, str(sampler), seed])
-    if not store.is_intact(path):
-        model, tokenizer = load_language_model(base), load_tokenizer(base)
-        if setup != "base":
-            weights = stored(plan, plan.model_job(dataset, setup), "weights.safetensors")
-            generate.swap_head(model, load_classifier(base, weights))
-        pool = pd.read_parquet(stored(plan, Job("preprocess", dataset), "web.parquet")).text
-        prompts = generate.draw_prompts(
-            pool.tolist(), sampler.samples, sampler.prompt_characters, seed
-        )
-        predictor = generate.make_predictor(
-            model, tokenizer, sampler, choose_machine(plan.study.hardware)
-        )
-        with store.checked(path) as temporary:
-            generate.sample(predictor, tokenizer, prompts, sampler, seed).to_parquet(temporary)
-    return pd.read_parquet(path)
+def corpus_table(plan: Plan, name: str) -> pd.DataFrame:
+    job = Job("entities", next(iter(plan.study.datasets)))
+    return pd.read_parquet(stored(plan, job, f"{name}.parquet"))
 
 
-def yields(options: argparse.Namespace) -> pd.DataFrame:
+def yields(trials: list[Trial], windows: list[int], repeats: int) -> list[results.Row]:
     """The entities that each model writes, exactly and with each window, from the same prompts."""
-    plan, rows = trained(options, "yield"), []
-    dataset = next(iter(plan.study.datasets))
-    entities = pd.read_parquet(stored(plan, Job("entities", dataset), "entities.parquet"))
-    for seed in range(options.seeds):
-        for setup in plan.study.setups:
-            for window in [None, *options.windows]:
-                sampler = plan.study.generation.model_copy(update={"window": window})
-                hits = evaluate.substring_hits(entities, samples_of(plan, setup, sampler, seed))
-                where = {
-                    "setup": setup,
-                    "seed": seed,
-                    "group": f"window {window}" if window else "exact",
-                }
-                rows.append(where | rate(hits.entity.nunique(), len(entities)))
-                print(rows[-1], flush=True)
-    return results.table(rows, measure="sampler_yield", dataset=dataset)
+    entities, rows, found = corpus_table(trials[0].plan, "entities"), [], []
+    ways = {"exact": 1} | {f"window {window}": repeats for window in windows}
+    for trial in trials:
+        drawn = [trial.exact_samples(), *(trial.windowed_samples(w, repeats) for w in windows)]
+        for (way, draws), samples in zip(ways.items(), drawn, strict=True):
+            where = {"setup": trial.setup, "seed": trial.seed, "group": way}
+            hits = evaluate.substring_hits(entities, samples)
+            hits = hits.join(samples[["prompt", "repeat"]], on="sample").assign(**where)
+            distinct = len(hits.drop_duplicates(["repeat", "entity"])) / draws
+            rows.append(where | {"measure": "sampler_yield"} | rate(round(distinct), len(entities)))
+            found.append(hits)
+            print(rows[-1], flush=True)
+    prompts = pd.concat(trial.exact_samples().prompt for trial in trials).unique()
+    every = pd.concat(found)
+    for setup in [*PAPER_SETUPS, None]:
+        hits = every if setup is None else every[every.setup == setup]
+        for way in list(ways)[1:]:
+            sides = hits[hits.group == way], hits[hits.group == "exact"]
+            ratio = agreement.yield_ratio(*sides, prompts, repeats)
+            rows.append({"measure": "yield_ratio", "setup": setup, "group": way, **ratio})
+    return rows
 
 
-def as_table(rows: pd.DataFrame, values: pd.Series, form: str, caption: str) -> Table:
-    """The mean over seeds, with the lowest and the highest."""
-    cells = values.groupby([rows.group, rows.setup.map(title)], sort=False).agg(
+def single_steps(trials: list[Trial], windows: list[int]) -> list[results.Row]:
+    """Both samplers' choices after the same texts. That is far less noisy, but sees no drift."""
+    vocabulary, rows = corpus_table(trials[0].plan, "vocabulary"), []
+    in_pieces = agreement.entities_in_pieces(corpus_table(trials[0].plan, "entities"), vocabulary)
+    for trial in trials:
+        exact = agreement.distributions(trial.exact_steps(), len(vocabulary))
+        for window in windows:
+            ours = agreement.distributions(trial.windowed_steps(window), len(vocabulary))
+            expected = [agreement.expected_entities(one, in_pieces) for one in (ours, exact)]
+            found = {"moved_probability": agreement.moved_probability(ours, exact)}
+            found |= {"step_ratio": expected[0] / expected[1]} if expected[1] else {}
+            where = {"setup": trial.setup, "seed": trial.seed, "group": f"window {window}"}
+            rows += [where | {"measure": name, "value": value} for name, value in found.items()]
+    return rows
+
+
+def over_seeds(rows: pd.DataFrame, form: str) -> pd.Series:
+    """For each way and setup, the mean over seeds, with the lowest and the highest."""
+    return rows.groupby([rows.group, rows.setup.map(title)], sort=False).value.agg(
         lambda some: f"{some.mean():{form}} ({some.min():{form}} to {some.max():{form}})"
     )
-    wide = cells.unstack(sort=False).reset_index(names="Way")
-    return Table(wide, f"{caption} The mean and range of {rows.seed.nunique()} seeds.")
+
+
+def with_intervals(rows: pd.DataFrame) -> pd.Series:
+    cells = [
+        MISSING if pd.isna(row.low) else f"{row.value:.2f} ({row.low:.2f} to {row.high:.2f})"
+        for row in rows.itertuples()
+    ]
+    return pd.Series(cells, [rows.group, rows.setup.map(title, na_action="ignore").fillna("All")])
+
+
+def as_table(cells: pd.Series, caption: str) -> Table:
+    return Table(cells.unstack(sort=False).reset_index(names="Way"), caption)
+
+
+def accuracy_tables(found: pd.DataFrame, study: Study) -> dict[str, Table]:
+    cells = over_seeds(found.assign(value=100 * found.value), ".1f")
+    seeds = f"The mean and range of {found.seed.nunique()} seeds."
+    return {"accuracy": as_table(cells, f"Accuracy of {study.model}, in percent. {seeds}")}
+
+
+def yield_tables(found: pd.DataFrame, study: Study) -> dict[str, Table]:
+    seeds = f"The mean and range of {found.seed.nunique()} seeds."
+    samples = f"{study.generation.samples:,} samples of {study.generation.length} tokens"
+    counts = results.select(found, "sampler_yield")
+    tables = {
+        "yield": as_table(
+            over_seeds(counts.assign(value=counts.hits.astype(float)), ".0f"),
+            f"Distinct entities that {study.model} writes in {samples}. {seeds}",
+        ),
+        "yield_ratio": as_table(
+            with_intervals(results.select(found, "yield_ratio")),
+            "Windowed yield over exact, from all seeds' samples together, with a 95% interval.",
+        ),
+    }
+    for measure, form, caption in [
+        ("step_ratio", ".2f", "Windowed over exact, in the entities expected from single steps."),
+        ("moved_probability", ".0%", "How much of the next token's probability the window moves."),
+    ]:
+        if len(rows := results.select(found, measure)):
+            tables[measure] = as_table(over_seeds(rows, form), f"{caption} {seeds}")
+    return tables
 
 
 def main() -> None:
@@ -108,24 +145,29 @@ def main() -> None:
     parser.add_argument("--set", action="append", default=[])
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--windows", type=int, nargs="+", default=[2, 8])
+    parser.add_argument("--repeats", type=int, default=1, help="windowed draws for each exact one")
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--out", type=Path, default=Path())
     options = parser.parse_args()
+    if min(options.seeds, options.repeats, *options.windows) < 1:
+        parser.error("--seeds, --repeats and --windows take 1 or more")
     study = studies.load_study(options.study, options.set, options.source)
     if options.what == "accuracy":
         found = accuracies(options)
-        table = as_table(found, 100 * found.value, ".1f", f"Accuracy of {study.model}, in percent.")
+        tables = accuracy_tables(found, study)
     else:
-        found, sampler = yields(options), study.generation
-        caption = (
-            f"Distinct entities that {study.model} writes in {sampler.samples:,} samples "
-            f"of {sampler.length} tokens."
-        )
-        table = as_table(found, found.hits.astype(float), ".0f", caption)
+        plan, windows = trained(options, "yield"), list(dict.fromkeys(options.windows))
+        trials = [Trial(plan, s, seed) for seed in range(options.seeds) for s in PAPER_SETUPS]
+        rows = yields(trials, windows, options.repeats)
+        if study.generation.beams == 1:  # Beams change places, so their steps cannot be replayed.
+            rows += single_steps(trials, windows)
+        found = results.table(rows, dataset=next(iter(study.datasets)))
+        tables = yield_tables(found, study)
     folder = options.out / "figures" / "fidelity" / Path(study.model).name
-    table.save(folder / options.what)
+    for name, table in tables.items():
+        table.save(folder / name)
+        print(table._repr_markdown_())
     results.write_csv(found, folder / f"{options.what}_results.csv")
-    print(table._repr_markdown_())
 
 
 if __name__ == "__main__":
