@@ -20,3 +20,5 @@ def test_the_time_left_counts_down_and_never_promises_an_overdue_job(monkeypatch
     assert clock.left() == "about 6 min left"
     now.seconds = 1500
     assert clock.left() == "the rest is taking longer than estimated"
+    clock.stop(second)
+    assert clock.left() == f"about {runner.duration(0)} left"

@@ -69,7 +69,7 @@ class Clock:
             ratio * expected - (now - self._started.get(job, now))
             for job, expected in self._expected.items()
         ]
-        if all(seconds < 0 for seconds in each):
+        if each and all(seconds < 0 for seconds in each):
             return "the rest is taking longer than estimated"
         return f"about {duration(sum(max(1, seconds) for seconds in each) / self._slots)} left"
 
