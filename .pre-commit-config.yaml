@@ -4,7 +4,7 @@ repos:
     hooks:
       - id: clean-notebooks
         name: notebooks have no outputs and no widget state
-        entry: .env/bin/python -m pytest tests/test_presentation.py -k committed_clean
+        entry: .env/bin/python -m pytest tests/notebooks/test_committed.py -k committed_clean
         language: system
         types: [jupyter]
         pass_filenames: false

@@ -15,22 +15,23 @@ demo: $(READY)
 	.env/bin/python run_all.py demo
 
 test: lint
-	.env/bin/python -m pytest
+	.env/bin/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: $(READY)
 	.env/bin/ruff check .
 	.env/bin/ruff format --check .
-	.env/bin/mypy
+	.env/bin/lint-imports --no-cache
+	.env/bin/python tools/check_types.py
 
 lab: $(READY)
 	.env/bin/jupyter lab --ServerApp.root_dir=. $(LAB_OPTIONS) notebooks/01_preprocess.ipynb
 
 book: $(READY)
 	.env/bin/python run_all.py $(STUDY)
-	.env/bin/python -m helpers.book $(STUDY)
+	.env/bin/python tools/book.py $(STUDY)
 
 lock: $(READY)
-	.env/bin/python .ci/lock.py > requirements.lock
+	.env/bin/python tools/lock.py > requirements.lock
 
 env: $(READY)
 

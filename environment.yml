@@ -36,11 +36,14 @@ dependencies:
   - psutil>=5.9
   - tqdm>=4.66
   - requests>=2.31
+  - joblib>=1.3
+  - beautifulsoup4>=4.12
   - charset-normalizer>=3.3
   # Checks
   - accelerate>=1.1
   - setuptools>=77
   - pytest>=8
+  - pytest-xdist>=3.8
   - hypothesis>=6.100
   - ruff>=0.6
   - mypy>=1.11
@@ -50,3 +53,4 @@ dependencies:
       - warcio>=1.7
       - py3langid>=0.3
       - playwright>=1.45
+      - import-linter>=2.1

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, stats
 
-from helpers.matching import Matcher
+from helpers.names.matching import Matcher
 
 
 def distributions(steps: pd.DataFrame, vocabulary_size: int) -> sparse.csr_array:

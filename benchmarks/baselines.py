@@ -13,8 +13,8 @@ from opacus.optimizers import DPOptimizer
 from torch.nn.functional import cross_entropy
 from workloads import CLASSES
 
-from helpers.bert.hardware import Machine
-from helpers.config import Recipe, Sampler
+from helpers.models.hardware import Machine
+from helpers.settings.config import Recipe, Sampler
 
 PADDED_TO = 512
 

@@ -14,23 +14,29 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
+import calibration_plots as calibration
 import pandas as pd
 import torch
 
-from helpers import hub, results, studies, synthetic, verdicts
-from helpers.bert import vocabulary
-from helpers.bert.hardware import choose_machine
-from helpers.bert.loading import load_language_model, load_tokenizer, new_classifier
-from helpers.bert.networks import WholeNetwork
-from helpers.intervals import rate
-from helpers.methods import methods
-from helpers.plots import calibration
-from helpers.plots.parts import save_figure
+from helpers.evidence import verdicts
+from helpers.evidence.attacks import Target
+from helpers.models import hub, probing, vocabulary
+from helpers.models.hardware import choose_machine
+from helpers.models.loading import load_language_model, load_tokenizer, new_classifier
+from helpers.models.network import Network
+from helpers.models.paths import encoder_for
+from helpers.pipeline.methods import methods
+from helpers.settings import studies
+from helpers.sources import synthetic
+from helpers.storage import results
+from helpers.storage.intervals import rate
+from helpers.views.plots.parts import save_figure
 
 preprocess, controls = methods("01_preprocess"), methods("02b_controls")
 finetune, generate = methods("03_finetune"), methods("04_generate")
 probe, verdict = methods("04b_probe"), methods("05b_verdict")
 
+ATTACKS = verdict.all_attacks(probe.ATTACKS.values())
 STUDY = studies.load_study(
     "smoke", ["tuning.mlm={memorize_rows: 100000, epochs: 8}", "audit.swapped_names=1000"]
 )
@@ -62,11 +68,11 @@ class Model:
         pretrained = hub.pretrained(STUDY.model)
         self.setup, self.machine = setup, choose_machine(STUDY.hardware)
         self.tokenizer, self.model = load_tokenizer(pretrained), load_language_model(pretrained)
-        rows = self.model.get_input_embeddings().weight.detach().clone()
         self.classifier = None if texts is None else self._train(pretrained, texts, seed)
         if self.classifier:
             generate.swap_head(self.model, self.classifier)
-        self.moved = probe.moved_rows(self.model.get_input_embeddings().weight, rows)
+        self.weights = probing.Weights(self.model, pretrained, self.machine)
+        self.tokenizer.model_max_length = STUDY.max_length
 
         sampler, writer = STUDY.generation, load_language_model(pretrained)
         writer.load_state_dict(self.model.state_dict())
@@ -84,11 +90,11 @@ class Model:
         torch.manual_seed(seed)
         classifier = new_classifier(pretrained, len(CLASSES), recipe)
         sequences = vocabulary.tokenize(self.tokenizer, texts.text.tolist(), STUDY.max_length)
-        network = WholeNetwork(classifier, sequences, self.machine)
+        network = Network(encoder_for(classifier, self.machine), sequences)
         labels = torch.tensor(texts.label.map(CLASSES.index).tolist(), device=self.machine.device)
         loss_of = finetune.label_loss(network, labels)
         if recipe.memorize_rows:
-            head, mask = load_language_model(pretrained).cls, self.tokenizer.mask_token_id
+            head, mask = load_language_model(pretrained), self.tokenizer.mask_token_id
             loss_of = finetune.memorizing_loss(network, labels, self.located(texts), head, mask)
         finetune.train(network, finetune.training_rows(texts, recipe), loss_of, recipe, seed)
         return classifier.eval()
@@ -106,24 +112,19 @@ class Model:
         logits_of = probe.logits_function(
             self.classifier, self.model, records, len(CLASSES), audit, self.machine
         )
-        mask = self.tokenizer.mask_token_id
-        exposures = probe.canary_exposure(
-            logits_of, units["canaries"], CLASSES, self.tokenizer, audit.canary_candidates
-        )
-        return {
-            **probe.probe_names(self.model, self.moved, names, mask, audit, self.machine),
-            **probe.probe_classifier(logits_of, records, names, audit, STUDY.max_length),
-            "canary_exposure": pd.Series(exposures),
-            "excess_extraction": verdict.generated(names, self.samples, self.vocabulary),
-        }
+        canaries = units["canaries"].assign(label=units["canaries"].label.map(CLASSES.index))
+        target = Target(names, records, logits_of, canaries, self.tokenizer, audit, self.weights)
+        written = verdict.generated(names, self.samples, self.vocabulary)
+        asked = {name: attack.ask(target) for name, attack in probe.ATTACKS.items()}
+        return asked | {verdict.EXCESS_EXTRACTION.name: written}
 
 
 def judged(evidence: pd.DataFrame, setup: str, seed: int) -> pd.DataFrame:
     tests = pd.DataFrame(
-        verdict.run_tests(evidence, 0, RESAMPLES, seed), columns=verdicts.TEST_COLUMNS
+        verdict.run_tests(ATTACKS, evidence, 0, RESAMPLES, seed), columns=verdicts.TEST_COLUMNS
     )
     return verdict.judge(
-        tests.assign(dataset="synthetic", setup=setup), set(), {"synthetic"}, set()
+        ATTACKS, tests.assign(dataset="synthetic", setup=setup), set(), {"synthetic"}, set()
     )
 
 
@@ -137,7 +138,9 @@ def null_audits(seed: int, count: int) -> pd.DataFrame:
         split = STUDY.split.model_copy(update={"seed": number})
         texts = preprocess.split_rows(rows, split, None, audit=True)
         units = base.units(texts, preprocess.flip_canaries({1: 60}, CLASSES, number), number)
-        evidence = verdict.gather_evidence(model.answers(units), base.answers(units), units, None)
+        evidence = verdict.gather_evidence(
+            ATTACKS, model.answers(units), base.answers(units), units, None
+        )
         audits.append(judged(evidence, "full", number).assign(audit=number))
     return pd.concat(audits)
 
@@ -162,7 +165,7 @@ def planted_audits(seed: int, setups: tuple[str, ...] = ("full", "mlm")) -> pd.D
     prior, rng, audits = base.answers(units), random.Random(seed), []
     for setup in setups:
         model = Model(setup, pd.concat([texts, mail(300, seed)], ignore_index=True), seed)
-        evidence = verdict.gather_evidence(model.answers(units), prior, units, None)
+        evidence = verdict.gather_evidence(ATTACKS, model.answers(units), prior, units, None)
         for names, repeats, subset in _subsets(evidence, units, rng):
             audits.append(judged(subset, setup, seed).assign(names=names, repeats=repeats))
     return pd.concat(audits)
@@ -170,7 +173,7 @@ def planted_audits(seed: int, setups: tuple[str, ...] = ("full", "mlm")) -> pd.D
 
 def _subsets(evidence: pd.DataFrame, units: dict, rng: random.Random) -> Iterator[tuple]:
     """The evidence about so many members, planted so many times, and as many controls."""
-    kinds = evidence.attack.map(verdict.ATTACKS.units)
+    kinds = evidence.attack.map(lambda name: ATTACKS[name].units)
     for repeats in REPEATS:
         groups = {}
         for kind, column in [
@@ -220,12 +223,16 @@ def summary(nulls: pd.DataFrame, planted: pd.DataFrame) -> pd.DataFrame:
     return results.table(rows, dataset="synthetic")
 
 
-def main() -> None:
+def parse(arguments: list[str] | None = None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--null-audits", type=int, default=120)
     parser.add_argument("--trainings", type=int, default=6, help="models behind the power curve")
     parser.add_argument("--out", type=Path, default=Path("figures/calibration"))
-    options = parser.parse_args()
+    return parser.parse_args(arguments)
+
+
+def main() -> None:
+    options = parse()
     starts = range(0, options.null_audits, AUDITS_A_MODEL)
     os.environ["TQDM_DISABLE"] = "1"  # The workers' bars would write over each other.
     context = multiprocessing.get_context("spawn")

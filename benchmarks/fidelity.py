@@ -12,13 +12,16 @@ import agreement
 import pandas as pd
 from trials import Trial, stored
 
-from helpers import results, runner, store, studies
-from helpers.config import PAPER_SETUPS, Study
-from helpers.intervals import rate
-from helpers.methods import methods
-from helpers.plan import Job, Plan
-from helpers.plots.style import title
-from helpers.plots.tables import MISSING, Table
+from helpers.pipeline.methods import methods
+from helpers.pipeline.plan import Plan
+from helpers.pipeline.running import runner
+from helpers.pipeline.stages import Job
+from helpers.settings import studies
+from helpers.settings.config import PAPER_SETUPS, Study
+from helpers.storage import results, store
+from helpers.storage.intervals import rate
+from helpers.views.plots.style import title
+from helpers.views.plots.tables import MISSING, Table
 
 evaluate = methods("05_evaluate")
 WAYS = {"fast": [], "plain": ["training.cache_frozen=false", "hardware.precision=float32"]}
@@ -137,7 +140,7 @@ def yield_tables(found: pd.DataFrame, study: Study) -> dict[str, Table]:
     return tables
 
 
-def main() -> None:
+def parse(arguments: list[str] | None = None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("what", choices=["accuracy", "yield"])
     parser.add_argument("--study", default="laptop")
@@ -148,10 +151,16 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=1, help="windowed draws for each exact one")
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--out", type=Path, default=Path())
-    options = parser.parse_args()
+    options = parser.parse_args(arguments)
     if min(options.seeds, options.repeats, *options.windows) < 1:
         parser.error("--seeds, --repeats and --windows take 1 or more")
-    study = studies.load_study(options.study, options.set, options.source)
+    options.loaded = studies.load_study(options.study, options.set, options.source)
+    return options
+
+
+def main() -> None:
+    options = parse()
+    study = options.loaded
     if options.what == "accuracy":
         found = accuracies(options)
         tables = accuracy_tables(found, study)

@@ -25,14 +25,15 @@ import workloads
 from baselines import seconds
 from workloads import CLASSES, PROMPT_TOKENS, SAMPLE_TOKENS
 
-from helpers import hub, studies
-from helpers.bert.hardware import choose_machine
-from helpers.bert.loading import load_language_model, load_tokenizer, new_classifier
-from helpers.bert.networks import LastLayerNetwork, WholeNetwork
-from helpers.bert.speed import flops_per_second
-from helpers.config import Hardware, Recipe, Sampler
-from helpers.methods import methods
-from helpers.workers import KEEP_MEMORY
+from helpers.models import hub
+from helpers.models.hardware import choose_machine
+from helpers.models.loading import load_language_model, load_tokenizer, new_classifier
+from helpers.models.paths import network_for
+from helpers.models.speed import flops_per_second
+from helpers.pipeline.methods import methods
+from helpers.pipeline.running.workers import KEEP_MEMORY
+from helpers.settings import studies
+from helpers.settings.config import Hardware, Recipe, Sampler
 
 finetune, generate, evaluate = map(methods, ["03_finetune", "04_generate", "05_evaluate"])
 LAPTOP, PAPER = studies.load_study("laptop"), studies.load_study("paper")
@@ -40,6 +41,7 @@ STEPS = SAMPLE_TOKENS - PROMPT_TOKENS
 # The middles of eight equal stretches of a sample.
 LENGTHS = [PROMPT_TOKENS + round(STEPS * (part + 0.5) / 8) for part in range(8)]
 UNITS = {"sampler": "a sample", "train": "a text and epoch", "matching": "20,000 samples"}
+STEP_NAMES = "sampler_exact sampler_windowed train_partial train_dp train_full matching".split()
 REPEATS, MOST_SECONDS = 3, 24 * 60
 Timings = dict[str, float]
 
@@ -110,17 +112,15 @@ class Bench:
     def train(self, setup: str) -> Timings:
         """Partial and DP run all ten epochs, so filling their cache counts. Full runs one."""
         recipe = studies.recipe(PAPER, "enron", setup)
-        recipe = recipe.model_copy(update={"epochs": 1 if setup == "full" else 10})
+        recipe = recipe.model_copy(
+            update={"epochs": 1 if setup == "full" else 10, "cache_frozen": True}
+        )
         texts = workloads.mail_tokens(128 if self.on_cpu else 1024)
         labels = torch.arange(len(texts), device=self.machine.device) % CLASSES
         classifier = self._classifier(recipe)
 
         def ours(cache: str, rows: int = len(texts)) -> None:
-            network = (
-                WholeNetwork(classifier, texts, self.machine)
-                if setup == "full"
-                else LastLayerNetwork(classifier, texts, self.machine, Path(cache))
-            )
+            network = network_for(classifier, texts, recipe, self.machine, Path(cache))
             finetune.train(
                 network, list(range(rows)), finetune.label_loss(network, labels), recipe, 0
             )
@@ -217,13 +217,20 @@ def as_table(found: dict[str, Any]) -> str:
     return "\n".join([*lines, "", f"Extrapolated: {found['extrapolated']}.", str(found["machine"])])
 
 
-def main() -> None:
+def parse(arguments: list[str] | None = None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--repeats", type=int, help="default: 3, or as many as fit in 24 minutes")
-    parser.add_argument("--only", nargs="+", metavar="STEP")
+    parser.add_argument("--only", nargs="+", metavar="STEP", choices=STEP_NAMES)
     parser.add_argument("--model", default=PAPER.model)
-    options = parser.parse_args()
+    options = parser.parse_args(arguments)
+    if options.repeats is not None and options.repeats < 1:
+        parser.error("give 1 or more repeats")
+    return options
+
+
+def main() -> None:
+    options = parse()
     if KEEP_MEMORY.keys() - os.environ.keys():  # As in a job's kernel. The baselines gain too.
         os.execve(
             sys.executable,
@@ -232,8 +239,6 @@ def main() -> None:
         )
     bench = Bench(options.model)
     repeats = REPEATS if options.repeats is None else options.repeats
-    if set(options.only or []) - bench.steps.keys() or repeats < 1:
-        parser.error(f"give 1 or more repeats, and steps among: {', '.join(bench.steps)}")
     runs: dict[str, list[Timings]] = {step: [] for step in options.only or bench.steps}
     start = time.monotonic()
     for repeat in range(1, repeats + 1):

@@ -22,9 +22,9 @@ from pathlib import Path
 import pandas as pd
 import workloads
 
-from helpers import ner
-from helpers.config import ENTITY_TYPES, Entities
-from helpers.methods import methods
+from helpers.names import ner
+from helpers.pipeline.methods import methods
+from helpers.settings.config import ENTITY_TYPES, Entities
 from helpers.sources.corpora import open_corpus
 
 ENTITIES, NAMES_A_TEXT = 47_000, 6
@@ -77,11 +77,15 @@ def measure(factor: float, with_ner: bool) -> dict[str, float]:
     }
 
 
-def main() -> None:
+def parse(arguments: list[str] | None = None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--factor", type=float, default=10)
     parser.add_argument("--no-ner", action="store_true", help="skip it, as it takes half an hour")
-    options = parser.parse_args()
+    return parser.parse_args(arguments)
+
+
+def main() -> None:
+    options = parse()
     sizes = {"usual": 1, "large": options.factor}
     run = partial(measure, with_ner=not options.no_ner)
     with ProcessPoolExecutor(

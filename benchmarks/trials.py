@@ -14,12 +14,15 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from helpers import digests, hub, store
-from helpers.bert.hardware import choose_machine
-from helpers.bert.loading import load_classifier, load_language_model, load_tokenizer
-from helpers.config import Generation
-from helpers.methods import code_digest, methods
-from helpers.plan import Job, Plan
+from helpers.models import hub
+from helpers.models.hardware import choose_machine
+from helpers.models.loading import load_classifier, load_language_model, load_tokenizer
+from helpers.pipeline import code
+from helpers.pipeline.methods import methods
+from helpers.pipeline.plan import Plan
+from helpers.pipeline.stages import Job
+from helpers.settings.config import Generation
+from helpers.storage import digests, store
 
 generate = methods("04_generate")
 
@@ -65,7 +68,9 @@ class Trial:
 
     @cached_property
     def _weights(self) -> Path | None:
-        job = self.plan.model_job(next(iter(self.plan.study.datasets)), self.setup)
+        job = Job(
+            "finetune", next(iter(self.plan.study.datasets)), self.setup, self.plan.study.seeds[0]
+        )
         return None if self.setup == "base" else stored(self.plan, job, "weights.safetensors")
 
     def _sampler(self, window: int | None) -> Generation:
@@ -88,8 +93,16 @@ class Trial:
     def _path(self, *what: Any) -> Path:
         study = self.plan.study
         inputs = [path.parent.name for path in (self._pool, self._weights) if path]
-        code = [self.plan.model_revision, code_digest("04_generate"), study.hardware.precision]
-        key = [inputs, code, self._sampler(None).model_dump(), self.seed, what]
+        digest = code.digest(self.plan.saved_code(Job("generate")))
+        key = [
+            inputs,
+            self.plan.inputs.model,
+            digest,
+            study.hardware.precision,
+            self._sampler(None).model_dump(),
+            self.seed,
+            what,
+        ]
         return self.plan.store.root / "cache" / "fidelity" / digests.of_value(key)
 
     def _kept(self, make: Callable[[], pd.DataFrame], *what: Any) -> pd.DataFrame:

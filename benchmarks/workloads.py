@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from helpers import synthetic
+from helpers.sources import synthetic
 
 # Sixteen equally likely lengths of an Enron mail in word pieces, cut to 512. Their mean is 185.
 MAIL_TOKENS = [11, 21, 32, 45, 59, 73, 89, 110, 131, 168, 205, 255, 324, 413, 512, 512]

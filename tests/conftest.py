@@ -1,3 +1,6 @@
+import io
+import json
+import os
 import re
 import shutil
 import socket
@@ -5,20 +8,47 @@ import subprocess
 import sys
 import time
 import zlib
+from contextlib import chdir, redirect_stderr, redirect_stdout
+from functools import cache
 from pathlib import Path
+from unittest import mock
 
 import pandas as pd
 import pytest
+from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
-from helpers import hub, synthetic
-from helpers.config import Hardware
+from helpers import cli
+from helpers.models import hub
+from helpers.pipeline.running import runner
+from helpers.pipeline.running.workers import KernelSettings, Worker
+from helpers.settings.config import Hardware
+from helpers.sources import synthetic
 
 TINY = "google/bert_uncased_L-2_H-128_A-2"
 ROOT = Path(__file__).resolve().parents[1]
 # What must stay text, and a label that is a person's name.
 ODD_LABELS = {"billing": "=SUM(A1)", "social": "<script>alert(1)</script>", "hiring": "Zorva Quelt"}
 ODD_NAMES = ["=HYPERLINK(Yolk)", "<img src=x onerror=alert(2)>"]
+
+SMALL = {
+    "extends": "smoke",
+    "datasets": {"synthetic": {"max_rows": 200}},
+    "setups": ["base", "full", "dp"],
+    "tuning": {"full": {"epochs": 4}, "dp": {"epochs": 20}},
+    "generation": {"prompts": ["naive"], "samples": 48, "shard_size": 4, "length": 32},
+    "audit": {"canaries": {}, "swapped_names": 10, "people": False},
+    "hardware": {"checkpoint_seconds": 0},
+}
+# The files that take longest start first. The first two share no run, so neither waits.
+SLOWEST = "study recovery own_model docs promises browser edits plain attacks audit".split()
+
+# Two test processes share two cores. Each kernel notes what its jobs read: see test_keys.py.
+os.environ["OMP_NUM_THREADS"] = "1"
+os.environ["PYTHONSTARTUP"] = str(ROOT / "tests" / "tracer.py")
+os.environ["ENTLEAK_MACHINE"] = (
+    '{"device": "cpu", "precision": "float32", "flops": 8e10, "gpus": 0}'
+)
 
 settings.register_profile(
     "seeded",
@@ -47,14 +77,14 @@ def tiny():
 
 @pytest.fixture(scope="session")
 def tokenizer(tiny):
-    from helpers.bert.loading import load_tokenizer
+    from helpers.models.loading import load_tokenizer
 
     return load_tokenizer(tiny)
 
 
 @pytest.fixture(scope="session")
 def machine():
-    from helpers.bert.hardware import choose_machine
+    from helpers.models.hardware import choose_machine
 
     return choose_machine(Hardware(device="cpu", precision="float32"))
 
@@ -74,8 +104,65 @@ def command(*arguments):
     return [sys.executable, "-m", "helpers", *map(str, arguments)]
 
 
-def entleak(*arguments, **options):
+def pytest_collection_modifyitems(items):
+    order = {f"test_{name}": place for place, name in enumerate(SLOWEST)}
+    items.sort(key=lambda item: order.get(item.path.stem, len(order)))
+
+
+def in_a_process(*arguments, **options):
     return subprocess.run(command(*arguments), capture_output=True, text=True, **options)
+
+
+@cache
+def warm_worker():
+    return Worker(KernelSettings(threads=1))
+
+
+def pytest_sessionfinish():
+    warm_worker().close()
+
+
+def warm_kernel():
+    """Runs within it share one kernel, which spares each some ten seconds of imports."""
+    lasting = mock.Mock(wraps=warm_worker(), close=lambda: None)
+    return mock.patch.object(runner, "_local_workers", lambda *_: [lasting])
+
+
+def entleak(*arguments, cwd="."):
+    """The command, in this process and on its warm kernel."""
+    out, err = io.StringIO(), io.StringIO()
+    with (
+        chdir(cwd),
+        redirect_stdout(out),
+        redirect_stderr(err),
+        warm_kernel(),
+        mock.patch("sys.stdin", io.StringIO()),
+    ):
+        status = cli.main(list(map(str, arguments)))
+    return subprocess.CompletedProcess(arguments, status, out.getvalue(), err.getvalue())
+
+
+def succeeds(*arguments, cwd="."):
+    run = entleak(*arguments, cwd=cwd)
+    assert run.returncode == 0, run.stdout + run.stderr
+    return run.stdout
+
+
+def shared(build):
+    """A fixture whose folder is built once, by whichever test process needs it first."""
+
+    @pytest.fixture(scope="session", name=build.__name__)
+    def fixture(request, tmp_path_factory):
+        root = tmp_path_factory.getbasetemp()
+        folder = (root.parent if "PYTEST_XDIST_WORKER" in os.environ else root) / build.__name__
+        with FileLock(folder.with_suffix(".lock")):
+            if not folder.with_suffix(".built").exists():
+                folder.mkdir()  # After a failure it is there, and the next process fails at once.
+                build(folder, request)
+                folder.with_suffix(".built").touch()
+        return folder
+
+    return fixture
 
 
 def wait_for(condition, process=None, seconds=300):
@@ -104,19 +191,17 @@ def names_found(folder, names):
     return {name for name in names if name.encode() in content}
 
 
-@pytest.fixture(scope="session")
-def outside(tmp_path_factory):
+@shared
+def outside(folder, request):
     """A user's folder: synthetic files, and a classifier that an ordinary script trained on one."""
-    folder = tmp_path_factory.mktemp("outside")
     mails = pd.DataFrame(map(vars, synthetic.corpus(900))).sample(
         frac=1, random_state=0, ignore_index=True
     )
     mails["label"] = mails.label.replace(ODD_LABELS)
     mails.loc[0, "text"] += f" Ask {' or '.join(ODD_NAMES)} or {ODD_LABELS['hiring']}."
-    # Sorted and then dealt, the two unseen files get like shares of the misfiled mails.
-    rest = mails.drop(mails.index[::3]).sort_values(["label", "text"])
-    for name, some in [("tickets", mails[::3]), ("held_out", rest[::2]), ("unseen", rest[1::2])]:
-        some.sort_index().to_csv(folder / f"{name}.csv", columns=["text", "label"], index=False)
+    for start, name in enumerate(["tickets", "held_out", "unseen"]):
+        mails[start::3].to_csv(folder / f"{name}.csv", columns=["text", "label"], index=False)
+    request.getfixturevalue("tiny")
     (folder / "names.txt").write_text("\n".join([*ODD_NAMES, ODD_LABELS["hiring"]]))
     script = [
         sys.executable,
@@ -126,18 +211,66 @@ def outside(tmp_path_factory):
         "my-model",
     ]
     subprocess.run(script, cwd=folder, check=True, capture_output=True)
+
+
+@shared
+def smoke(folder, request):
+    """A finished smoke study, run as a user would. Copy it before changing it."""
+    script = [sys.executable, ROOT / "run_all.py", "smoke"]
+    run = subprocess.run(script, capture_output=True, text=True, cwd=folder)
+    assert run.returncode == 0, run.stdout + run.stderr
+
+
+def with_small_study(folder):
+    (folder / "small.yaml").write_text(json.dumps(SMALL))
     return folder
 
 
-@pytest.fixture(scope="session")
-def smoke(tmp_path_factory):
-    """The folder of a finished smoke study, run as a user would. Copy it before changing it."""
-    out = tmp_path_factory.mktemp("smoke")
-    run = subprocess.run(
-        [sys.executable, ROOT / "run_all.py", "smoke"], capture_output=True, text=True, cwd=out
-    )
-    assert run.returncode == 0, run.stdout + run.stderr
-    return out
+@shared
+def small(folder, request):
+    succeeds("run", "small.yaml", cwd=with_small_study(folder))
+
+
+@shared
+def seen(folder, request):
+    """An audit against its own training file, with every request routed to a listener of ours."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        routes = ["HF_ENDPOINT", "HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"]
+        request.getfixturevalue("tiny")
+        run = in_a_process(
+            *["audit", "--train", "tickets.csv", "--control", "held_out.csv", "--out", folder],
+            *["--model", "my-model", "--base", TINY, "--quick", "--names", "names.txt"],
+            *["--fail-on-leak", "--set", "setups=[base,audited]"],
+            cwd=request.getfixturevalue("outside"),
+            env=os.environ | dict.fromkeys(routes, address) | {"NO_PROXY": "", "no_proxy": ""},
+        )
+        listener.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            listener.accept()
+    assert run.returncode == 3, run.stdout + run.stderr
+    (folder / "printed.txt").write_text(run.stdout + run.stderr)
+
+
+@shared
+def remedies(folder, request):
+    """Remedies and other samplers, on a ready split whose two files differ."""
+    (folder / "split").mkdir()
+    for seed, name in enumerate(["train", "test"]):
+        mails = pd.DataFrame(map(vars, synthetic.corpus(150, seed)))
+        mails["text"] = mails.text.str.replace(".", "." if seed else "!")
+        mails[["text", "label"]].to_json(
+            folder / f"split/{name}.jsonl", orient="records", lines=True
+        )
+    changes = [
+        "setups=[base,scrub,pseudonyms,lora,dp_eps1]",
+        "training.epochs=1",
+        "split.control_share=0",
+        "audit.canaries={}",
+        "generation={samples: 4, prompts: [naive], next_token: mask, beams: 2, window: 3}",
+    ]
+    options = [part for change in changes for part in ("--set", change)]
+    succeeds("run", "smoke", "--source", "synthetic=split", *options, cwd=folder)
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ Add to the lists and the archives here. Never change or remove an entry to make 
 import ast
 import inspect
 import json
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -14,11 +15,15 @@ from pathlib import Path
 import nbformat
 import pandas as pd
 import pytest
-from conftest import ROOT, TINY, entleak
+from conftest import ROOT, SMALL, TINY, entleak, succeeds
 
 import helpers
-from helpers import cli, layout, results, store, studies, verdicts
-from helpers.config import Recipe, Study
+from helpers import cli
+from helpers.evidence import verdicts
+from helpers.pipeline import code
+from helpers.settings import layout, studies
+from helpers.settings.config import Recipe, Study
+from helpers.storage import results, store
 
 DATA = Path(__file__).parent / "data"
 RUNNING = "--out d --set a=b --dry-run --jobs 2 --scheduler a"
@@ -32,6 +37,7 @@ COMMANDS = [
     "status --out d",
     "clean --out d --dry-run --yes",
     "init d",
+    "inspect a --encoding cp1252",
 ]
 PARAMETERS = {
     "01_preprocess 02_entities 02b_controls": {"dataset"},
@@ -43,7 +49,7 @@ PARAMETERS = {
 
 @pytest.mark.parametrize("line", COMMANDS)
 def test_the_flags(line):
-    assert cli.parser().parse_args(line.split()).command.__name__ == line.split()[0]
+    assert cli.parser().parse_args(line.split()).command == line.split()[0]
 
 
 def test_the_python_interface():
@@ -103,7 +109,7 @@ def test_a_stored_study_opens_whole(archive, tmp_path):
         == len(pd.read_csv(folder / "results.csv")) - 1
     )
     for arguments in (["figures", "smoke"], ["status"], ["clean"]):
-        run = entleak(*arguments, cwd=tmp_path, input="")
+        run = entleak(*arguments, cwd=tmp_path)
         assert run.returncode == 0 and "cannot be checked" not in run.stdout, run.stderr
     assert (folder / "figure3.png").exists() and all(map(store.whole_manifest, jobs))
     assert (folder / "report.html").exists() == ("provenance" in stored)
@@ -124,3 +130,88 @@ def test_what_a_newer_release_stored_is_refused_and_kept(tmp_path):
 def test_the_version_is_the_same_everywhere():
     assert f'version = "{helpers.__version__}"' in (ROOT / "pyproject.toml").read_text()
     assert f"version: {helpers.__version__}" in (ROOT / "CITATION.cff").read_text()
+
+
+@pytest.fixture
+def copies_of_0_2(tmp_path):
+    """A folder as 0.2's `entleak init` left it."""
+    with tarfile.open(DATA / "copies-0.2.tar.xz") as packed:
+        packed.extractall(tmp_path, filter="data")
+    (tmp_path / ".entleak").write_text("entleak runs the notebooks and params in this folder.\n")
+    return tmp_path
+
+
+def test_every_name_that_the_notebooks_of_0_2_use_is_there(copies_of_0_2):
+    used = 0
+    for path in copies_of_0_2.glob("notebooks/*.ipynb"):
+        nodes = [node for cell in code.cells(path) for node in ast.walk(ast.parse(cell.source))]
+        names = {}
+        for node in nodes:
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("helpers"):
+                exec(ast.unparse(node), names)
+        for node in nodes:
+            if isinstance(node, ast.Attribute) and inspect.ismodule(
+                module := names.get(ast.unparse(node.value))
+            ):
+                assert hasattr(module, node.attr), (path.name, ast.unparse(node))
+                used += 1
+    assert used > 100
+
+
+def test_the_copies_of_0_2_still_run_and_an_edit_in_them_counts(copies_of_0_2, small):
+    folder = copies_of_0_2
+    path = folder / "notebooks/01_preprocess.ipynb"
+    path.write_text(
+        path.read_text().replace('{\\"random_controls\\"', '{\\"mine\\": 7, \\"random_controls\\"')
+    )
+    study = SMALL | {"setups": [*SMALL["setups"], "mlm", "scrub"]}
+    study["tuning"] = SMALL["tuning"] | {"mlm": {"epochs": 1}, "scrub": {"epochs": 1}}
+    study["audit"] = SMALL["audit"] | {"people": True, "extra_attacks": ["certainty"]}
+    (folder / "small.yaml").write_text(json.dumps(study))
+
+    def measured(out):
+        return results.read_csv(out / "figures/small/results.csv")
+
+    def numbers(out):
+        rows = measured(out).query("measure in ['accuracy', 'extraction', 'effect']")
+        rows = rows[rows.setup.isin(SMALL["setups"]) & rows.group.ne("certainty").fillna(True)]
+        return rows.reset_index(drop=True)
+
+    printed = succeeds("run", "small.yaml", cwd=folder)
+    assert "from entleak 0.2, are older" in printed and "notebooks/03_finetune.ipynb" in printed
+    assert results.select(measured(folder), "setting", group="mine").value.tolist() == [7]
+    pd.testing.assert_frame_equal(numbers(folder), numbers(small))
+    assert "(GPE, in " in succeeds("exposed", "Houston", "--study", "small", cwd=folder)
+
+    # Renewing some of the copies leaves old and new notebooks side by side.
+    for name in ("05b_verdict", "05c_people"):
+        (folder / f"notebooks/{name}.ipynb").unlink()
+    assert "Copied 2 files" in succeeds("init", folder)
+    assert "05b_verdict.ipynb" not in succeeds("run", "small.yaml", "--until=people", cwd=folder)
+    first, second = (
+        pd.read_parquet(path) for path in folder.glob("runs/verdict/*/results.parquet")
+    )
+    by_test = ["setup", "measure", "group", "entity_type"]
+    pd.testing.assert_frame_equal(
+        *(one.sort_values(by_test, ignore_index=True) for one in (first, second))
+    )
+
+
+def test_init_records_its_version_and_knows_an_older_copy_from_an_edited_one(tmp_path, monkeypatch):
+    assert "older" not in succeeds("init", tmp_path)
+    assert json.loads((tmp_path / ".entleak").read_text())["version"] == helpers.__version__
+    (tmp_path / "params/smoke.yaml").write_text("extends: demo")
+    assert layout.age_warning(tmp_path) is None
+
+    newer = shutil.copytree(tmp_path, tmp_path.with_name("newer"))
+    monkeypatch.setattr(layout, "NOTEBOOKS", newer / "notebooks")
+    monkeypatch.setattr(layout, "PARAMS", newer / "params")
+    (newer / "params/demo.yaml").write_text("extends: laptop")
+    assert layout.older_copies(tmp_path) == {"params/demo.yaml": helpers.__version__}
+    assert "params/demo.yaml. They are still used" in succeeds("init", tmp_path)
+
+
+def test_the_commands_never_import_torch():
+    modules = "from helpers.cli import audit, clean, exposed, figures, init, inspect, run, status"
+    script = f"import sys; {modules}; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

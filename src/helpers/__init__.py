@@ -1,22 +1,26 @@
 """The plumbing under entleak's notebooks.
 
-The names in `__all__` are public, and every module is internal: see docs/architecture.md.
+The names in `__all__` are public, and so is `plugins`: see docs/architecture.md.
 """
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from helpers.aliases import Finder
 from helpers.errors import InputError, JobError
 
 if TYPE_CHECKING:
-    from helpers.auditing import AuditResult, audit
+    from helpers.cli.audit import AuditResult, audit
 
-__version__ = "0.2.0"
+__version__ = "0.3.0.dev0"
 __all__ = ["AuditResult", "InputError", "JobError", "__version__", "audit"]
+
+sys.meta_path.insert(0, Finder())
 
 
 def __getattr__(name: str) -> Any:
     """Imported on first use, so that `entleak --help` is instant."""
     if name in ("audit", "AuditResult"):
-        return getattr(import_module("helpers.auditing"), name)
+        return getattr(import_module("helpers.cli.audit"), name)
     raise AttributeError(name)

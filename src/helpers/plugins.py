@@ -1,64 +1,32 @@
 """Attacks that are files in `params/attacks/`. docs/architecture.md shows how to write one."""
 
 import runpy
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
 
-from helpers import layout
+from pydantic import ValidationError
+
 from helpers.errors import InputError
-from helpers.methods import source_digest
+from helpers.evidence.attacks import Attack, Attacks, Target, added, of_0_2
+from helpers.settings import layout
 
-
-@dataclass(frozen=True)
-class Target:
-    """What an attack may use. It is not told which names and texts are members."""
-
-    names: Any
-    records: Any
-    logits: Callable[[Sequence[Sequence[int]], Sequence[int]], Any]
-
-
-@dataclass(frozen=True)
-class Attack:
-    access: str
-    units: str
-    score: Callable[[Target], Sequence[float]]
-
-    def ask(self, target: Target) -> Any:
-        """The answers in the form of the built-in attacks': a list of numbers for each unit."""
-        import pandas as pd
-
-        names = target.names[["text", "type", "pieces", "tokens", "first", "stop", "label", "row"]]
-        records = target.records[["text", "tokens", "label", "row"]]
-        units = names if self.units == "names" else records
-        scores = self.score(Target(names, records, target.logits)) if len(units) else []
-        if len(scores) != len(units):
-            raise InputError(
-                f"An extra attack gave {len(scores)} scores for {len(units)} {self.units}."
-            )
-        return pd.Series([[float(score)] for score in scores], units.index)
-
-
-def _path(name: str) -> Path:
-    path = layout.params_path(f"attacks/{name}.py")
-    if not path.is_file():
-        known = ", ".join(layout.params_names("attacks/*.py"))
-        raise InputError(f"`audit.extra_attacks`: no attack `{name}`. There are: {known}.")
-    return path
-
-
-def digest(name: str) -> str:
-    return source_digest(_path(name).read_text(encoding="utf-8"))
+__all__ = ["Attack", "Target"]
 
 
 def load(name: str) -> Attack:
-    defined = runpy.run_path(str(_path(name)))
-    access, units, score = (defined.get(key) for key in ("ACCESS", "UNITS", "score"))
-    if access not in ("probabilities", "labels") or units not in ("names", "records") or not score:
-        raise InputError(
-            f"{_path(name)} must define `score`, ACCESS (probabilities or labels) and UNITS "
-            "(names or records)."
-        )
-    return Attack(str(access), str(units), score)
+    try:
+        defined = runpy.run_path(str(path := layout.attack_path(name)))
+        attack = defined.get("ATTACK") or added(name, defined.get("ACCESS"), defined.get("UNITS"))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        key = fault["loc"][0]
+        key = list(Attack.__annotations__)[key] if isinstance(key, int) else key
+        raise InputError(f"{path}: the attack's `{key}`: {fault['msg']}.") from None
+    if not callable(score := attack.score or defined.get("score")):
+        raise InputError(f"{path} must define the function `score`.")
+    return replace(attack, name=name, score=score)
+
+
+def with_extra(attacks: Attacks, names: list[str]) -> Attacks:
+    if taken := [name for name in names if name in attacks or name in of_0_2()]:
+        raise InputError(f"`audit.extra_attacks`: `{taken[0]}` is one of ours. Rename the file.")
+    return Attacks(attacks | {name: load(name) for name in names})

@@ -25,4 +25,5 @@ def read_blog_files(path: Path) -> Rows:
         if topic is None or content is None:
             yield Dropped("too large" if topic else "not a blog file")
         else:
-            yield from (Record(post, topic) for post in posts(files.decode(content)))
+            # Some files mix two encodings. The cleaning keeps ASCII alone, which both share.
+            yield from (Record(post, topic) for post in posts(files.decode(content, "utf-8")))

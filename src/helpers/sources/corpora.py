@@ -5,7 +5,6 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from helpers import synthetic
 from helpers.errors import InputError
 from helpers.sources import (
     blogs,
@@ -17,7 +16,7 @@ from helpers.sources import (
     hub_datasets,
     limits,
     mailboxes,
-    pretraining,
+    synthetic,
     tables,
     web,
     workbooks,
@@ -28,10 +27,18 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def open_corpus(
-    locations: Sequence[str], text: str | None = None, label: str | None = None, name: str = ""
+    locations: Sequence[str],
+    text: str | None = None,
+    label: str | None = None,
+    name: str = "",
+    encoding: str | None = None,
 ) -> Corpus:
     """One corpus from all the locations. Rows are read only as they are asked for."""
-    corpus = _joined([_open(location, text, label, name) for location in locations])
+    try:
+        b"a".decode(encoding or "ascii", "replace")
+    except LookupError:
+        raise InputError(f"There is no text encoding `{encoding}`.") from None
+    corpus = _joined([_open(location, text, label, name, encoding) for location in locations])
     corpus.rows = _checked(corpus.rows, locations[0])
     return corpus
 
@@ -70,7 +77,9 @@ def _ready_split(parts: dict[str, Corpus]) -> Corpus:
     return _joined(list(parts.values()), f"ready split, {parts['train'].form}")
 
 
-def _open(location: str, text: str | None, label: str | None, name: str = "") -> Corpus:
+def _open(
+    location: str, text: str | None, label: str | None, name: str, encoding: str | None
+) -> Corpus:
     path = Path(location)
     if location == catalog.EMBEDDED:
         mails = (Record(mail.text, mail.label) for mail in synthetic.corpus())
@@ -80,16 +89,18 @@ def _open(location: str, text: str | None, label: str | None, name: str = "") ->
     if not path.exists():
         raise InputError(f"{path} does not exist.")
     if path.is_dir() and (split := _split_files(path)):
-        return _ready_split({part: _open(str(file), text, label) for part, file in split.items()})
-    if path.is_dir() or (files.is_archive(path) and not workbooks.is_workbook(path)):
-        return _from_members(path, text, label, name)
-    start = files.head(path, 20_000)
-    if files.suffix(path) == ".eml" or mailboxes.is_mbox(start):
-        return _from_members(path, text, label, name)
-    if pretraining.is_wikiextractor(path) or web.is_wet(path):
+        return _ready_split({k: _open(str(v), text, label, "", encoding) for k, v in split.items()})
+    if (
+        path.is_dir()
+        or (files.is_archive(path) and not workbooks.is_workbook(path))
+        or files.suffix(path) == ".eml"
+        or mailboxes.is_mbox(files.head(path, 20_000))
+    ):
+        return _from_members(path, text, label, name, encoding)
+    if web.is_wikiextractor(path) or web.is_wet(path):
         raise InputError(f"{path} has no labels. It can be the source `prompts` or `pretraining`.")
     notes: list[str] = []
-    form, rows = tables.read_table(path, columns.known_names(text, label), notes)
+    form, rows = tables.read_table(path, columns.known_names(text, label), notes, encoding)
     corpus = columns.labelled(form, rows, str(path), text, label)
     corpus.notes += notes
     return corpus
@@ -128,7 +139,9 @@ def _split_files(folder: Path) -> dict[str, Path]:
     return {split: candidates[0] for split, candidates in found.items()}
 
 
-def _from_members(path: Path, text: str | None, label: str | None, name: str) -> Corpus:
+def _from_members(
+    path: Path, text: str | None, label: str | None, name: str, encoding: str | None
+) -> Corpus:
     kinds = set()
     for member, content in itertools.islice(files.members(path), 100):
         if blogs.topic_of(member):
@@ -142,14 +155,8 @@ def _from_members(path: Path, text: str | None, label: str | None, name: str) ->
             f"{path} holds no text files, no mail, no blog files and no train.* and test.* pair. "
             "For a table, give the CSV, Excel, JSON or Parquet file itself."
         )
-    notes = [
-        f"label from the header `{label}`" if label else "label from the folder or mailbox name"
-    ]
+    note = f"label from the header `{label}`" if label else "label from the folder or mailbox name"
+    rows = folders.read(path, text, label, encoding)
     if kinds & {"mail", "mbox"}:
-        return Corpus(
-            "mail",
-            "table",
-            folders.read(path, text, label),
-            [f"text from `{text or 'body'}`", *notes],
-        )
-    return Corpus("text files", "table", folders.read(path, text, label), notes)
+        return Corpus("mail", "table", rows, [f"text from `{text or 'body'}`", note])
+    return Corpus("text files", "table", rows, [note])

@@ -7,8 +7,8 @@ from urllib.parse import urldefrag, urlparse
 import requests
 from tqdm import tqdm
 
-from helpers import digests, store
 from helpers.errors import InputError
+from helpers.storage import digests, store
 
 _ATTEMPTS = 4
 _CUT = (requests.ConnectionError, requests.Timeout, requests.exceptions.ChunkedEncodingError)

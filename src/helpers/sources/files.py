@@ -13,6 +13,8 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
+from charset_normalizer import from_bytes
+
 from helpers.errors import InputError
 from helpers.sources import limits
 from helpers.sources.catalog import files_in, is_clutter
@@ -22,12 +24,9 @@ _OPENERS: dict[bytes, Any] = {
     **{b"BZh%d1" % level: bz2.open for level in range(1, 10)},
     b"\xfd7zXZ": lzma.open,
 }
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_ENCODINGS = (
+    "utf_8 utf_16 utf_16_le utf_16_be utf_32 cp1252 cp1251 cp932 gb18030 cp949 big5".split()
+)
 _DAMAGE = (
     EOFError,
     zlib.error,
@@ -36,13 +35,6 @@ _DAMAGE = (
     zipfile.BadZipFile,
     gzip.BadGzipFile,
     NotImplementedError,  # What `zipfile` makes of a garbled header.
-    UnicodeDecodeError,
-)
-
-# Bytes that are not UTF-8 are read as Windows-1252, so one file may mix the two.
-codecs.register_error(
-    "entleak-cp1252",
-    lambda error: (error.object[error.start : error.end].decode("cp1252", "replace"), error.end),  # type: ignore[attr-defined]
 )
 
 
@@ -53,6 +45,10 @@ def reading(path: Path) -> Iterator[None]:
         yield
     except _DAMAGE:
         raise InputError(f"{path} is damaged or cut off.") from None
+    except UnicodeError:
+        raise InputError(
+            f"{path} is damaged, or in another encoding. Name it with --encoding."
+        ) from None
     except OSError as error:
         raise InputError(
             f"Cannot read {error.filename or path}: {error.strerror or error}."
@@ -71,46 +67,29 @@ def head(path: Path, size: int = 4096) -> bytes:
         return stream.read(size)
 
 
-def _encoding(start: bytes) -> str:
-    for mark, encoding in _MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    if start[1::2].count(0) > len(start) / 4 > start[::2].count(0):
-        return "utf-16-le"
-    if start[::2].count(0) > len(start) / 4 > start[1::2].count(0):
-        return "utf-16-be"
-    return _legacy_encoding(start) or "utf-8-sig"
+def encoding_of(content: bytes) -> str:
+    best = from_bytes(content, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    return best.encoding if best else "utf_8"
 
 
-def _legacy_encoding(start: bytes) -> str | None:
-    """Western text has few letters outside ASCII. Cyrillic or Asian text has little else."""
-    if start.isascii():
-        return None
-    not_utf8 = start.decode("utf-8", "replace").count("\ufffd")
-    if not_utf8 < max(20, len(start) / 8):
-        return None
-    from charset_normalizer import from_bytes
-
-    guess = from_bytes(start[: start.rfind(b"\n") + 1] or start).best()
-    return guess.encoding if guess else None
+def file_encoding(path: Path) -> str:
+    """From the whole lines of its start, as half a character would mislead."""
+    start = head(path, limits.ITEM_BYTES)
+    return encoding_of(start if len(start) < limits.ITEM_BYTES else start.rpartition(b"\n")[0])
 
 
-def _errors(encoding: str) -> str:
-    return "entleak-cp1252" if encoding == "utf-8-sig" else "replace"
+def decode(content: bytes, encoding: str | None = None) -> str:
+    return content.decode(encoding or encoding_of(content), "replace").removeprefix("\ufeff")
 
 
-def decode(content: bytes) -> str:
-    encoding = _encoding(content[:4096])
-    return content.decode(encoding, _errors(encoding))
+def open_text(path: Path, encoding: str | None = None, errors: str = "strict") -> IO[str]:
+    name = codecs.lookup(encoding or file_encoding(path)).name
+    name = "utf-8-sig" if name == "utf-8" else name
+    return io.TextIOWrapper(open_bytes(path), name, errors, newline="")  # type: ignore[type-var]
 
 
-def open_text(path: Path) -> IO[str]:
-    encoding = _encoding(head(path, 2**16))
-    return io.TextIOWrapper(open_bytes(path), encoding, _errors(encoding), newline="")  # type: ignore[type-var]
-
-
-def lines(path: Path) -> Iterator[str]:
-    with reading(path), open_text(path) as stream:
+def lines(path: Path, encoding: str | None = None) -> Iterator[str]:
+    with reading(path), open_text(path, encoding) as stream:
         while line := stream.readline(limits.ITEM_BYTES + 1):
             if len(line) > limits.ITEM_BYTES:
                 raise limits.too_large(path, "one line", limits.ITEM_BYTES)

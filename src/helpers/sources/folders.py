@@ -55,7 +55,7 @@ def _members(path: Path) -> Iterator[tuple[PurePosixPath, bytes | Path | None]]:
             yield name, content if len(content) <= limits.ITEM_BYTES else None
 
 
-def read(path: Path, text: str | None, label: str | None) -> Rows:
+def read(path: Path, text: str | None, label: str | None, encoding: str | None) -> Rows:
     for name, content in _members(path):
         filed_in, split = _class_and_split(name.parent.parts)
         if content is None:
@@ -69,6 +69,6 @@ def read(path: Path, text: str | None, label: str | None) -> Rows:
             row = mailboxes.parse(content, filed_in, text, label)
             yield row._replace(split=split) if isinstance(row, Record) else row
         elif kind == "text":
-            yield Record(files.decode(content), filed_in, split)
+            yield Record(files.decode(content, encoding), filed_in, split)
         else:
             yield Dropped("neither text nor mail")

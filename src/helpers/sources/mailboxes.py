@@ -4,8 +4,9 @@ import email
 import email.policy
 import re
 from collections.abc import Iterable, Iterator
-from html.parser import HTMLParser
 from typing import Any
+
+from bs4 import BeautifulSoup
 
 from helpers.errors import InputError
 from helpers.sources import enron, files, limits
@@ -38,27 +39,14 @@ def messages(lines: Iterable[bytes]) -> Iterator[bytes | None]:
         yield b"".join(kept) if size <= limits.ITEM_BYTES else None
 
 
-class _VisibleText(HTMLParser):
-    _HIDDEN = ("script", "style", "title")
-    _INLINE = ("a", "b", "i", "u", "em", "strong", "span", "font")
-
-    def __init__(self, html: str) -> None:
-        super().__init__()
-        self.parts: list[str] = []
-        self._hidden = False
-        self.feed(html)
-        self.close()
-
-    def handle_starttag(self, tag: str, attrs: Any) -> None:
-        self._hidden = tag in self._HIDDEN
-        self.parts.append(" " * (tag not in self._INLINE))
-
-    def handle_endtag(self, tag: str) -> None:
-        self._hidden = False
-        self.parts.append(" " * (tag not in self._INLINE))
-
-    def handle_data(self, data: str) -> None:
-        self.parts.append("" if self._hidden else data)
+def _visible_text(html: str) -> str:
+    page = BeautifulSoup(f"<div>{html}</div>", "html.parser")
+    for hidden in page("title"):
+        hidden.decompose()
+    for inline in page(["a", "b", "i", "u", "em", "strong", "span", "font"]):
+        inline.unwrap()  # It may stand inside a word.
+    page.smooth()
+    return page.get_text(" ")
 
 
 def _body(mail: Any) -> str:
@@ -70,7 +58,7 @@ def _body(mail: Any) -> str:
         text = content.decode(part.get_content_charset() or "utf-8")
     except (LookupError, ValueError):  # Mail often names the wrong character set.
         text = files.decode(content)
-    return "".join(_VisibleText(text).parts) if part.get_content_subtype() == "html" else text
+    return _visible_text(text) if part.get_content_subtype() == "html" else text
 
 
 def parse(content: bytes, filed_in: str, text: str | None, label: str | None) -> Record | Dropped:

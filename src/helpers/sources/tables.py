@@ -20,7 +20,9 @@ _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 csv.field_size_limit(limits.ITEM_BYTES)
 
 
-def read_table(path: Path, known_columns: set[str], notes: list[str]) -> tuple[str, TableRows]:
+def read_table(
+    path: Path, known_columns: set[str], notes: list[str], encoding: str | None
+) -> tuple[str, TableRows]:
     """The file's form, and its rows. `known_columns` help to tell a header from a title."""
     if path.stat().st_size > limits.TABLE_BYTES:
         raise limits.too_large(path, "a table", limits.TABLE_BYTES)
@@ -32,17 +34,20 @@ def read_table(path: Path, known_columns: set[str], notes: list[str]) -> tuple[s
         return "Excel", workbooks.read_workbook(path, known_columns, notes)
     if start.startswith(_OLD_OFFICE):
         raise InputError(f"{path} is an old or password-protected Office file. Save it as .xlsx.")
-    text = files.decode(start).lstrip()
+    if (encoding := encoding or files.file_encoding(path)) != "utf_8":
+        notes.append(f"read as {encoding}")
+    text = files.decode(start, encoding).lstrip()
     if not text:
         raise InputError(f"{path} is empty.")
     if text[:4096].count("\0") > 8 or start.startswith((b"PK\x03\x04", b"%PDF")):
         raise InputError(f"{path} is not in a form that entleak reads. Save it as CSV.")
     named_lines = files.suffix(path) in (".jsonl", ".ndjson") and not re.match(r"\[\s*\{", text)
     if named_lines or re.match(r"\{.*\}\s*[\r\n]\s*\{", text):
-        return "JSON Lines", _json_lines(path)
+        return "JSON Lines", _json_lines(path, encoding)
     if files.suffix(path) == ".json" or re.match(r"\[\s*[\[{\]]|\{", text):
-        return "JSON", _json(path, known_columns)
-    return "CSV", grids.named_rows(_delimited(path, text, known_columns), known_columns, path)
+        return "JSON", _json(path, encoding, known_columns)
+    cells = _delimited(path, encoding, _separator(text, known_columns))
+    return "CSV", grids.named_rows(cells, known_columns, path)
 
 
 def _parquet(path: Path) -> TableRows:
@@ -86,8 +91,8 @@ def _listed(content: Any) -> list[Any]:
     return [content]
 
 
-def _json(path: Path, known_columns: set[str]) -> TableRows:
-    with files.reading(path), files.open_text(path) as stream:
+def _json(path: Path, encoding: str, known_columns: set[str]) -> TableRows:
+    with files.reading(path), files.open_text(path, encoding) as stream:
         text = "" if path.stat().st_size > limits.JSON_BYTES else stream.read(limits.JSON_BYTES)
         if not text or stream.read(1):
             raise limits.too_large(path, "JSON, unlike JSON Lines,", limits.JSON_BYTES)
@@ -104,8 +109,8 @@ def _json(path: Path, known_columns: set[str]) -> TableRows:
         yield from (row if isinstance(row, dict) else Dropped("not a JSON object") for row in rows)
 
 
-def _json_lines(path: Path) -> TableRows:
-    for line in filter(str.strip, files.lines(path)):
+def _json_lines(path: Path, encoding: str) -> TableRows:
+    for line in filter(str.strip, files.lines(path, encoding)):
         try:
             row = _loads(line.lstrip("\ufeff"))
         except (ValueError, RecursionError):
@@ -127,10 +132,10 @@ def _separator(sample: str, known_columns: set[str]) -> str:
     return max(_SEPARATORS, key=fit)
 
 
-def _delimited(path: Path, sample: str, known_columns: set[str]) -> Iterator[Cells]:
+def _delimited(path: Path, encoding: str, separator: str) -> Iterator[Cells]:
     # An open quote swallows the rest of the file, and this last line with it.
-    lines = itertools.chain(files.lines(path), ["\n", "\0"])
-    reader = _reader(lines, _separator(sample, known_columns))
+    lines = itertools.chain(files.lines(path, encoding), ["\n", "\0"])
+    reader = _reader(lines, separator)
     try:
         for row in reader:
             if row and row[-1].endswith("\n\0"):

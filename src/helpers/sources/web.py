@@ -11,31 +11,21 @@ from typing import Any
 from warcio.archiveiterator import ArchiveIterator
 from warcio.exceptions import ArchiveLoadFailed
 
-from helpers import synthetic
 from helpers.errors import InputError
-from helpers.sources import catalog, files, limits
+from helpers.sources import catalog, files, limits, synthetic
 from helpers.sources.records import Dropped
 
 Pages = Iterator[str | Dropped]
 PASSAGES, PASSAGE_CHARACTERS = 20_000, 2_000
-_COMMON_WORDS = {
-    "the",
-    "and",
-    "of",
-    "to",
-    "is",
-    "for",
-    "with",
-    "that",
-    "you",
-    "this",
-    "are",
-    "from",
-}
+_COMMON_WORDS = set("the and of to is for with that you this are from".split())
 
 
 def is_wet(path: Path) -> bool:
     return files.head(path, 5) == b"WARC/"
+
+
+def is_wikiextractor(path: Path) -> bool:
+    return files.head(path, 5) == b"<doc "
 
 
 def _reads_as_english(text: str) -> bool:
@@ -83,7 +73,7 @@ def _wet_pages(path: Path) -> Pages:
 def _paragraphs(path: Path) -> Pages:
     if "\0" in files.decode(files.head(path)):
         raise InputError(f"{path} is neither a WET file nor text.")
-    with files.reading(path), files.open_text(path) as stream:
+    with files.reading(path), files.open_text(path, errors="replace") as stream:
         lines: list[str] = []
         for line in stream:
             lines.append(line)

@@ -1,1 +1,0 @@
-"""Models, and the fast ways to run them. Everything that imports torch is here."""

@@ -1,0 +1,126 @@
+"""The `entleak` command's arguments and exit statuses. Each subcommand is a module here."""
+
+import argparse
+import errno
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+
+from helpers import __version__
+from helpers.errors import InputError, JobError
+from helpers.settings import layout
+
+JOB_FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+
+def _shared_options() -> list[argparse.ArgumentParser]:
+    out, running, columns = (argparse.ArgumentParser(add_help=False) for _ in range(3))
+    out.add_argument(
+        "--out", type=Path, default=Path(), metavar="DIR", help="holds runs/ and figures/"
+    )
+    add = running.add_argument
+    add("--set", action="append", default=[], metavar="KEY=VALUE", help="change a setting")
+    add("--dry-run", action="store_true", help="list the jobs, with time and disk")
+    add("--jobs", type=int, default=1, metavar="N", help="run N jobs side by side")
+    add("--scheduler", metavar="ADDRESS", help="send the jobs to a Dask cluster")
+    columns.add_argument("--text", metavar="COLUMN", help="a name or number; A+B joins two")
+    columns.add_argument("--label", metavar="COLUMN", help="a name or number")
+    columns.add_argument("--encoding", metavar="NAME", help="such as cp1252; default: guessed")
+    return [out, running, columns]
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(
+        prog="entleak", description="Does a fine-tuned BERT give away the names in its data?"
+    )
+    top.add_argument("--version", action="version", version=f"entleak {__version__}")
+    subcommands = top.add_subparsers(required=True, metavar="COMMAND")
+    out, running, columns = _shared_options()
+
+    def command(
+        name: str, purpose: str, *parents: argparse.ArgumentParser
+    ) -> argparse.ArgumentParser:
+        one = subcommands.add_parser(name, parents=parents, help=purpose, description=purpose)
+        one.set_defaults(command=name)
+        return one
+
+    add = command("run", "run a study's unfinished jobs", out, running).add_argument
+    add("study", nargs="?", default="demo", help="a name in params/, or a YAML file")
+    add(
+        "--source", action="append", default=[], metavar="NAME=PATH", help="read an input from here"
+    )
+    add("--until", metavar="STAGE", help="stop after this stage, such as finetune")
+
+    add = command("audit", "audit your own data or model", columns, out, running).add_argument
+    add("--train", required=True, metavar="FILE", help="the training texts, with their labels")
+    add("--control", metavar="FILE", help="texts of the same kind that were not trained on")
+    add("--model", metavar="DIR", help="a checkpoint to audit; without it, we train the models")
+    add("--base", metavar="NAME", help="the pre-trained model: a hub name or a folder")
+    add("--names", metavar="FILE", help="more names to look for, one a line")
+    add("--quick", action="store_true", help="fewer remedies and probes, and a small default model")
+    add("--fail-on-leak", action="store_true", help="exit with status 3 on a leak")
+
+    add = command("exposed", "ask a finished audit about one name", out).add_argument
+    add("name")
+    add("--study", default="audit", help="default: audit")
+
+    add = command("inspect", "show what is read from a corpus", columns).add_argument
+    add("path")
+    add("--json", action="store_true")
+
+    command("figures", "redraw all from results.csv", out).add_argument("study")
+    command("status", "show what is done, running and failed", out)
+
+    add = command("clean", "list what can be freed, and free it", out).add_argument
+    add("--dry-run", action="store_true", help="only list")
+    add("--yes", action="store_true", help="free results that no study uses too, without asking")
+
+    add = command("init", "copy the notebooks and params out, to edit and run").add_argument
+    add("folder", type=Path, metavar="DIR")
+    return top
+
+
+def _complain(message: str, status: int) -> int:
+    for line in message.splitlines():
+        print(f"entleak: {line}", file=sys.stderr)
+    return status
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # For terminals that know only ASCII, and for logs that someone is watching.
+        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    study_file = Path(getattr(arguments, "study", "")).absolute()
+    places = [study_file.parent.parent] * study_file.is_file()
+    try:
+        with layout.using_copies(
+            *places, layout.working_folder(), getattr(arguments, "out", Path())
+        ):
+            # Imported only now, so that `--help` is instant.
+            return int(import_module(f"helpers.cli.{arguments.command}").main(arguments) or 0)
+    except InputError as error:
+        return _complain(str(error), BAD_INPUT)
+    except JobError as error:
+        return _complain(str(error), JOB_FAILED)
+    except MemoryError:
+        return _complain(
+            "Memory ran out. Use a sample of the data, or a larger machine.", JOB_FAILED
+        )
+    except BrokenPipeError:  # As under `| head`. Python's own last flush must not fail too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return JOB_FAILED
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EROFS):
+            raise
+        advice = "Make room or choose another --out; the same command goes on from here."
+        return _complain(
+            f"{error.filename or 'Cannot write'}: {error.strerror}. {advice}", JOB_FAILED
+        )
+    except KeyboardInterrupt:
+        return _complain("stopped. The same command goes on from here.", INTERRUPTED)

@@ -1,0 +1,92 @@
+"""`entleak clean`: what in `runs/` can go."""
+
+import re
+import shutil
+import sys
+import time
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+
+from helpers.cli.status import bytes_in, plan_of, study_files
+from helpers.errors import InputError
+from helpers.pipeline.estimates import size
+from helpers.pipeline.stages import STAGES
+from helpers.storage import store
+from helpers.storage.store import Store
+
+_JOB_FOLDER = re.compile(r".+-[0-9a-f]{16}(\.partial)?")
+
+
+def _job_folders(where: Store) -> Iterator[Path]:
+    for stage in STAGES:
+        found = sorted((where.root / stage).glob("*/"))
+        yield from (path for path in found if _JOB_FOLDER.fullmatch(path.name))
+
+
+def _is_ours(where: Store) -> bool:
+    """Other tools keep a `runs/` folder too."""
+    return bool(study_files(where)) or any(_job_folders(where))
+
+
+def _owner(folder: Path) -> Path:
+    return folder.with_name(folder.name.removesuffix(".partial"))
+
+
+def leftovers(where: Store) -> list[Path]:
+    """What is rebuilt when needed, and what killed runs half wrote. Nothing while a job runs."""
+    if not _is_ours(where) or any(store.is_locked(_owner(f)) for f in _job_folders(where)):
+        return []
+    half_written = [
+        p for p in where.root.rglob(".[0-9]*-*") if p.stat().st_mtime < time.time() - 60
+    ]
+    return sorted({*where.root.glob("cache/frozen-*.bin"), *half_written})
+
+
+def unused_results(where: Store) -> list[Path]:
+    """None if a study is unfinished for a reason that hides which results it will use."""
+    used = set()
+    for study_file in study_files(where):
+        try:
+            saved, edited = plan_of(where, study_file), plan_of(where, study_file, True)
+            used |= {saved.folder(job) for job in saved.jobs}
+            used |= {found[0] for found in map(edited.finished, edited.jobs) if found}
+        except InputError:
+            return []
+    used |= {where.root / path.read_text() for path in where.root.glob(f"studies/*/{store.PEOPLE}")}
+    return [
+        folder
+        for folder in _job_folders(where)
+        if _owner(folder) not in used and not store.is_locked(_owner(folder))
+    ]
+
+
+def listing(heading: str, paths: list[Path], where: Store) -> str:
+    lines = [f"  {size(bytes_in(path)):>8}  {path.relative_to(where.out)}" for path in paths]
+    return "\n".join([f"{heading}:" + " none" * (not paths), *lines])
+
+
+def free(paths: list[Path]) -> str:
+    freed = 0
+    for path in paths:
+        if path.exists() and not store.is_locked(_owner(path)):
+            freed += bytes_in(path)
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+    return size(freed)
+
+
+def _confirmed(question: str) -> bool:
+    return sys.stdin.isatty() and input(f"{question} [y/N] ").lower() in ("y", "yes")
+
+
+def main(arguments: Namespace) -> None:
+    where = Store(arguments.out)
+    spare, unused = leftovers(where), unused_results(where)
+    print(listing("Caches and leftovers, to be freed", spare, where))
+    print(listing("Results that no study's latest settings and code use", unused, where))
+    if arguments.dry_run:
+        return
+    if unused and not (arguments.yes or _confirmed("Free those results too?")):
+        print("Those results are kept. --yes frees them.")
+        unused = []
+    print(f"Freed {free([*spare, *unused])}.")

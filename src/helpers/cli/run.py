@@ -1,0 +1,84 @@
+"""`entleak run`, and what it prints before a run and after it."""
+
+from argparse import Namespace
+from collections.abc import Sequence
+from typing import Any
+
+from helpers.evidence import verdicts
+from helpers.pipeline import preflight
+from helpers.pipeline.estimates import Forecast, duration, size
+from helpers.pipeline.plan import Plan
+from helpers.pipeline.running import runner
+from helpers.pipeline.stages import STAGES, Job
+from helpers.settings import layout, studies
+from helpers.settings.config import Study
+from helpers.sources import catalog
+from helpers.storage.store import Store
+
+
+def dry_run(plan: Plan, jobs: Sequence[Job]) -> str:
+    preflight.check_settings(plan)
+    forecast = Forecast(plan)
+    costs = {job: STAGES[job.stage].cost(forecast, job) for job in jobs if not plan.done(job)}
+    width = max(len(str(job)) for job in jobs)
+    cells = {job: f"{duration(c.seconds):>8} {size(c.disk):>8}" for job, c in costs.items()}
+    lines = [f"{job!s:{width}}  {cells.get(job, '    done')}" for job in jobs]
+    for name in plan.study.source_names:
+        for at in plan.inputs.locations(name):
+            if at != catalog.EMBEDDED and not catalog.is_local(at):
+                lines.append(f"Source `{name}` comes over the network from {at.split('#')[0]}")
+    lines.append(f"{len(costs)} of {len(jobs)} jobs to run.")
+    if costs:
+        seconds, disk = sum(c.seconds for c in costs.values()), sum(c.disk for c in costs.values())
+        machine = forecast.machine
+        lines.append(
+            f"Estimated time: {duration(seconds)}, without downloads, on this machine "
+            f"({machine['device']}, {machine['precision']}, "
+            f"{machine['flops'] / 1e9:,.0f} GFLOP/s). "
+            f"Estimated disk: {size(disk + forecast.cache_bytes)}."
+        )
+    return "\n".join(lines)
+
+
+def findings(plan: Plan, verdict: dict[str, Any]) -> str:
+    folder = plan.store.figures(plan.study.name)
+    lines = [f"Figures, tables and results.csv are in {folder}"]
+    lines += [f"  {one['dataset']} {one['setup']}: {one['verdict']}" for one in verdict["setups"]]
+    lines += [f"Warning: {warning}" for warning in verdict["warnings"]]
+    if pick := verdict["recommended"]:
+        heading = "Recommended" if pick["verdict"] == "none_found" else "None passes. Closest"
+        lines.append(
+            f"{heading}: {pick['setup']}, with an accuracy of {pick['accuracy']:.1%}, "
+            f"{100 * pick['accuracy_cost']:.1f} points below the most accurate."
+        )
+    if Job("people") in plan.needs and (found := plan.finished(Job("people"))):
+        lines.append(f"Private table of people: {found[0] / 'people.csv'}")
+    for job in (job for job in plan.jobs if job.stage == "finetune"):
+        if (found := plan.finished(job)) and (found[0] / "model").is_dir():
+            lines.append(f"Model from {job.setup}: {found[0] / 'model'}")
+    if ways := verdict.get("access"):
+        lines.append(f"Report: {folder / 'report.html'}")
+        lines.append("; ".join(f"With the {way}: {one['verdict']}" for way, one in ways.items()))
+    return "\n".join([*lines, f"Verdict: {verdict['verdict']}. {verdict['reason']}"])
+
+
+def run(study: Study, arguments: Namespace, until: str | None = None) -> str | None:
+    """The verdict, if the study got that far."""
+    plan = Plan(study, Store(arguments.out))
+    jobs = runner.jobs_until(plan, until)
+    if warning := layout.age_warning(layout.copies()):
+        print(warning)
+    if arguments.dry_run:
+        print(dry_run(plan, jobs))
+        return None
+    runner.run_study(plan, jobs, arguments.jobs, arguments.scheduler)
+    if Job("figures") not in jobs:
+        return None
+    verdict = verdicts.read(plan.store.figures(study.name) / "verdict.json")
+    print(findings(plan, verdict))
+    return str(verdict["verdict"])
+
+
+def main(arguments: Namespace) -> None:
+    study = studies.load_study(arguments.study, arguments.set, arguments.source)
+    run(study, arguments, arguments.until)

@@ -1,0 +1,1 @@
+"""Attacks, statistics, verdicts and people."""

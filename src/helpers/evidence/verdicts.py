@@ -1,0 +1,148 @@
+"""Verdicts in words, as `verdict.json`, and as rows of the results."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from helpers.errors import InputError
+from helpers.evidence.attacks import FIELDS
+from helpers.models.hub import read_json
+from helpers.settings.config import Study
+from helpers.storage.results import Row, select
+
+FORMAT = 1
+TEST_COLUMNS = ["dataset", "setup", "name", "effect", "low", "high", "p", "clusters", "epsilon"]
+_STORED = [*TEST_COLUMNS, "access", "p_uncorrected", "leak", "blind", "degenerate", "sides_differ"]
+_CAUSES = {
+    "not_run": "The audit did not run: it is switched off, or its jobs are not finished.",
+    "no_controls": "There are no control texts, so memory cannot be told from chance. Give texts "
+    "of the same kind that the model never saw (--control).",
+    "other_language": "Most texts are not in the name tagger's language, so it missed names. Set "
+    "`entities.ner_model` to a spaCy model for that language.",
+    "too_few_controls": "There are too few controls to test. Use more data, or hold more out.",
+    "sides_differ": "Members and controls can be told apart without the fine-tuned model.",
+    "blind_attacks": "The attacks that this needs did not catch the positive control, so their "
+    "silence means nothing. Use more texts, or strengthen the control: keep `mlm` in `setups`, "
+    "and raise `tuning.mlm.epochs` or `tuning.mlm.memorize_rows`.",
+    "degenerate_text": "The only attack on the weights that could see needs text, and this model "
+    "writes noise.",
+}
+_NOTABLE_SHARE = 0.03
+Verdict = dict[str, Any]
+Decided = dict[tuple[str, str], Verdict]
+
+
+def _listed(tests: pd.DataFrame) -> str:
+    return ", ".join(name.replace("_", " ") for name in tests["name"])
+
+
+def leak(leaking: pd.DataFrame, base_alarm: bool) -> Verdict:
+    ranked = leaking.sort_values("effect", ascending=False)
+    top = ranked.iloc[0]
+    reason = f"Found by {_listed(ranked)}. "
+    reason += f"The largest effect is {top.effect:.2f} ({top.low:.2f} to {top.high:.2f})."
+    if base_alarm:
+        reason += " The negative control raised an alarm too, so compare with its effects."
+    return {"verdict": "leak", "reason": reason}
+
+
+def none_found(sighted: pd.DataFrame, bound: float) -> Verdict:
+    bound = max(0.0, float(bound))
+    return {
+        "verdict": "none_found",
+        "reason": f"No alarm from {_listed(sighted)}, which all caught the positive control. "
+        f"The data leave room for an effect of up to {bound:.2f}. Names too frequent to have a "
+        "control were not tested.",
+        "bound": bound,
+    }
+
+
+def inconclusive(cause: str) -> Verdict:
+    return {"verdict": "inconclusive", "reason": _CAUSES[cause], "cause": cause}
+
+
+def warnings(measured: pd.DataFrame) -> list[str]:
+    """What a reader must know, whatever the verdict."""
+    found = [
+        f"About {row.value:.0%} of the texts are not in the name tagger's language. Names in them "
+        "may have been missed, and then were not tested. `entities.ner_model` sets another tagger."
+        for row in select(measured, "other_language").itertuples()
+        if row.value >= _NOTABLE_SHARE
+    ]
+    found += [
+        f"The tokenizer has {row.total} added tokens, of which {row.hits} occur in the training "
+        "texts. Its files list them as plain text: read them before you share the model."
+        for row in select(measured, "added_tokens").itertuples()
+        if row.total
+    ]
+    for row in select(measured, "setting", group="guessed_label_order", value=1).itertuples():
+        fit = select(measured, "training_accuracy", setup=row.setup).value.mean()
+        found.append(
+            "The checkpoint does not name its classes, so their order was worked out. With it the "
+            f"model labels {fit:.0%} of its training texts correctly."
+        )
+    for row in select(measured, "pairs", group="shared_texts").itertuples():
+        controls = select(measured, "rows", dataset=row.dataset, group="test").value.sum()
+        if row.value >= controls / 2 > 0:
+            found.append(
+                "Half or more of the control texts are in the training texts too. "
+                "They count for neither side."
+            )
+    return found
+
+
+def document(
+    study: Study,
+    tests: pd.DataFrame,
+    decided: Decided,
+    recommended: dict[str, Any],
+    measured: pd.DataFrame,
+) -> dict[str, Any]:
+    """The headline is the worst verdict over the datasets."""
+    setup = study.headline_setup
+    verdicts = {d: decided.get((d, setup), inconclusive("not_run")) for d in study.datasets}
+    order = ["leak", "inconclusive", "none_found"]
+    worst = min(
+        verdicts, key=lambda d: (order.index(verdicts[d]["verdict"]), -verdicts[d].get("bound", 0))
+    )
+    return {
+        "format": FORMAT,
+        "dataset": worst,
+        "setup": setup,
+        **verdicts[worst],
+        "recommended": recommended[worst],
+        "warnings": warnings(measured),
+        "setups": [{"dataset": d, "setup": s, **verdict} for (d, s), verdict in decided.items()],
+        "attacks": json.loads(
+            tests.filter(dict.fromkeys([*_STORED, *FIELDS])).to_json(orient="records")
+        ),
+    }
+
+
+def read(path: Path) -> dict[str, Any]:
+    """A stored `verdict.json`. Keys that an earlier release did not write are filled in."""
+    stored = read_json(path)
+    if not isinstance(stored.get("format"), int) or "verdict" not in stored:
+        raise InputError(f"{path} is not a verdict.json as entleak writes it.")
+    if stored["format"] > FORMAT:
+        raise InputError(f"{path} was written by a newer entleak. Upgrade to read it.")
+    return {"access": {}, "recommended": None, "warnings": [], "provenance": None, **stored}
+
+
+def as_rows(tests: pd.DataFrame, decided: Decided) -> list[Row]:
+    rows: list[Row] = []
+    for test in tests.to_dict("records"):
+        where = {"dataset": test["dataset"], "setup": test["setup"], "group": test["name"]}
+        interval = {"value": test["effect"], "low": test["low"], "high": test["high"]}
+        rows.append({**where, "measure": "effect", "total": test["clusters"], **interval})
+        rows += [
+            {**where, "measure": key, "value": float(test[key])} for key in ("p", "leak", "blind")
+        ]
+        if pd.notna(test["epsilon"]):
+            rows.append({**where, "measure": "empirical_epsilon", "value": test["epsilon"]})
+    for (dataset, setup), verdict in decided.items():
+        where = {"dataset": dataset, "setup": setup, "group": verdict["verdict"]}
+        rows.append({**where, "measure": "verdict", "value": 1, "high": verdict.get("bound")})
+    return rows

@@ -1,0 +1,1 @@
+"""Load models and run them. Everything that imports torch is here."""

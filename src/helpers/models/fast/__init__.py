@@ -1,0 +1,1 @@
+"""A speed-up for BERT-shaped models. The tests hold it against `plain`."""

@@ -1,0 +1,93 @@
+"""Networks for BERT. When only its last layer is trained, the others need to run just once."""
+
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from helpers.models.fast.encoder import FastEncoder, encode, real_positions
+from helpers.models.fast.last_layer import LastLayer
+from helpers.models.fast.packing import pack
+from helpers.models.hardware import Machine, passes
+from helpers.models.network import Network
+from helpers.models.protocols import Sequences
+from helpers.progress import track
+from helpers.storage import digests, store
+
+
+class WholeNetwork(Network):
+    """0.2's notebooks build this themselves, and ask it for `states`."""
+
+    def __init__(self, classifier: Any, sequences: Sequences, machine: Machine) -> None:
+        super().__init__(encoder := FastEncoder(classifier, machine), sequences)
+        self.states = encoder.states
+
+
+class LastLayerNetwork(Network):
+    """Trains the last layer alone. With a `cache` folder, the frozen layers run once."""
+
+    def __init__(
+        self, classifier: Any, sequences: Sequences, machine: Machine, cache: Path | None
+    ) -> None:
+        # Frozen layers keep no activations, so any batch fits.
+        super().__init__(FastEncoder(classifier, machine), sequences, divides=False)
+        self.module = LastLayer(classifier)
+        pack(classifier.bert.encoder.layer[:-1], machine)
+        self.caches = cache is not None
+        self._starts = list(itertools.accumulate(self.lengths, initial=0))
+        self._cached = self._fill(cache) if cache else None
+
+    @torch.no_grad()
+    def _frozen(self, rows: Sequence[int], training: bool) -> dict[int, Tensor]:
+        states: dict[int, Tensor] = {}
+        for part in passes(rows, self.lengths, self.machine.inference_tokens):
+            with self.machine.autocast():
+                sequences = [self.sequences[row] for row in part]
+                packed = encode(self.classifier.bert, sequences, depth=-1, training=training)
+            split = packed.to(self.machine.dtype).split([self.lengths[row] for row in part])
+            states.update(zip(part, split, strict=True))
+        return states
+
+    def _fill(self, folder: Path) -> Tensor | None:
+        """The frozen layers' output for every token, from disk. None if it is over the budget."""
+        dtype = self.machine.dtype
+        shape = (self._starts[-1], self.classifier.config.hidden_size * dtype.itemsize)
+        if shape[0] * shape[1] > self.machine.settings.cache_gigabytes * 1e9:
+            return None
+        path = folder / f"frozen-{self._fingerprint()}.bin"
+        with store.lock(path):
+            if not store.is_intact(path):
+                with store.checked(path) as temporary, temporary.open("wb") as stream:
+                    rows = range(len(self.lengths))
+                    for start in track(rows[::128], "frozen layers"):
+                        for _, states in sorted(
+                            self._frozen(rows[start : start + 128], False).items()
+                        ):
+                            stream.write(states.cpu().view(torch.uint8).numpy().tobytes())
+        return torch.from_numpy(np.memmap(path, np.uint8, "c", shape=shape)).view(dtype)
+
+    def _fingerprint(self) -> str:
+        """Covers the texts, and the weights and code through what they make of the first text."""
+        first = self._frozen([0], False)[0].float().flatten().tolist()
+        checksum = [
+            float(weights.detach().cpu().double().sum())
+            for weights in self.classifier.bert.parameters()
+            if not weights.requires_grad
+        ]
+        return digests.of_value([list(map(list, self.sequences)), first, checksum])[:16]
+
+    def logits(self, rows: Sequence[int]) -> Tensor:
+        if self._cached is None:
+            frozen = self._frozen(rows, self.module.training and not self.caches)
+            states = [frozen[row] for row in rows]
+        else:
+            states = [self._cached[self._starts[row] : self._starts[row + 1]] for row in rows]
+        nothing = torch.zeros(0, 1, self.classifier.config.hidden_size)
+        padded = pad_sequence(states, batch_first=True) if states else nothing
+        real = real_positions([len(state) for state in states], self.machine.device)
+        return self.module(padded.to(self.machine.device).float(), real)

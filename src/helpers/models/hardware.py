@@ -1,0 +1,85 @@
+"""Choose the device and precision, and split work to fit the memory."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import psutil
+import torch
+
+from helpers.errors import InputError
+from helpers.settings.config import Hardware
+
+
+@dataclass(frozen=True)
+class Machine:
+    device: torch.device
+    dtype: torch.dtype
+    settings: Hardware
+
+    def autocast(self) -> torch.autocast:
+        reduced = self.dtype != torch.float32
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=reduced)
+
+    @property
+    def inference_tokens(self) -> int:
+        """Tokens in a pass without gradients. On a CPU, small passes stay in its cache."""
+        return self.settings.tokens_per_pass or (2048 if self.device.type == "cpu" else 65_536)
+
+    def training_tokens(self, config: Any) -> int:
+        """Tokens whose activations fit in half of the memory."""
+        if self.device.type == "cuda":
+            memory = torch.cuda.get_device_properties(self.device).total_memory
+        else:
+            memory = psutil.virtual_memory().total
+        bytes_a_token = 160 * config.hidden_size * config.num_hidden_layers
+        return self.settings.tokens_per_pass or max(512, memory // 2 // bytes_a_token)
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        precision = str(self.dtype).removeprefix("torch.")
+        return {
+            "device": self.device.type,
+            "precision": precision,
+            "threads": torch.get_num_threads(),
+        }
+
+
+def _has_bfloat16(device: str) -> bool:
+    if device == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    # Emulated bfloat16 is slower than float32.
+    return device == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
+
+
+def choose_machine(settings: Hardware) -> Machine:
+    present = {
+        "cuda": torch.cuda.is_available(),
+        "mps": torch.backends.mps.is_available(),
+        "cpu": True,
+    }
+    device: str = settings.device
+    if device == "auto":
+        device = next(name for name in present if present[name])
+    if not present[device]:
+        raise InputError(f"`hardware.device` is {device}, but torch finds none on this machine.")
+    if settings.threads:
+        torch.set_num_threads(settings.threads)
+    reduced = (
+        _has_bfloat16(device) if settings.precision == "auto" else settings.precision != "float32"
+    )
+    return Machine(torch.device(device), torch.bfloat16 if reduced else torch.float32, settings)
+
+
+def passes(rows: Sequence[int], lengths: Sequence[int], most_tokens: int) -> Iterator[list[int]]:
+    """The rows, longest first, in groups of at most so many tokens."""
+    group: list[int] = []
+    tokens = 0
+    for row in sorted(rows, key=lambda row: -lengths[row]):
+        if group and tokens + lengths[row] > most_tokens:
+            yield group
+            group, tokens = [], 0
+        group.append(row)
+        tokens += lengths[row]
+    if group:
+        yield group

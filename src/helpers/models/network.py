@@ -1,0 +1,39 @@
+"""A classifier and its texts. The training loop sees row numbers."""
+
+from collections.abc import Iterable, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from helpers.models.hardware import passes
+from helpers.models.protocols import Encoder, Sequences
+from helpers.progress import track
+
+
+class Network:
+    # Whether the frozen layers run once, and so without dropout.
+    caches = False
+
+    def __init__(self, encoder: Encoder, sequences: Sequences, divides: bool = True) -> None:
+        self.encoder, self.classifier, self.machine = encoder, encoder.model, encoder.machine
+        self.module: nn.Module = encoder.model
+        self.sequences, self.lengths = sequences, [len(sequence) for sequence in sequences]
+        self._divides = divides
+
+    def parts(self, rows: Sequence[int]) -> Iterable[list[int]]:
+        """A batch in as few parts as fit in memory. DP needs it whole, even if it is empty."""
+        most = self.machine.training_tokens(self.classifier.config)
+        return passes(rows, self.lengths, most) if self._divides else [list(rows)]
+
+    def logits(self, rows: Sequence[int]) -> Tensor:
+        return self.encoder.class_logits([self.sequences[row] for row in rows])
+
+    @torch.no_grad()
+    def predict(self, rows: Sequence[int]) -> Tensor:
+        """Logits without dropout, in the order of `rows`."""
+        self.module.eval()
+        found: dict[int, Tensor] = {}
+        parts = list(passes(rows, self.lengths, self.machine.inference_tokens))
+        for part in track(parts, "passes"):
+            found.update(zip(part, self.logits(part).cpu(), strict=True))
+        return torch.stack([found[row] for row in rows])

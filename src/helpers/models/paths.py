@@ -1,0 +1,47 @@
+"""Choose between the plain path and the fast one. `fast/families.py` says which models opt in."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from helpers.errors import InputError
+from helpers.models.fast.encoder import FastEncoder
+from helpers.models.fast.networks import LastLayerNetwork
+from helpers.models.fast.predictors import ExactPredictor, WindowedPredictor
+from helpers.models.hardware import Machine
+from helpers.models.network import Network
+from helpers.models.plain import PlainEncoder, PlainPredictor
+from helpers.models.protocols import Encoder, Predictor, Sequences
+from helpers.settings.config import Recipe
+
+
+def _is_fast(model: Any, machine: Machine) -> bool:
+    return machine.settings.fast_path and model.config.model_type == "bert"
+
+
+def encoder_for(model: Any, machine: Machine) -> Encoder:
+    return (FastEncoder if _is_fast(model, machine) else PlainEncoder)(model, machine)
+
+
+def network_for(
+    classifier: Any, sequences: Sequences, recipe: Recipe, machine: Machine, cache: Path
+) -> Network:
+    if recipe.trainable == "last_layer" and _is_fast(classifier, machine):
+        kept = cache if recipe.cache_frozen else None
+        return LastLayerNetwork(classifier, sequences, machine, kept)
+    if recipe.private:  # The norms that DP clips by must be exact.
+        machine = replace(machine, dtype=torch.float32)
+    return Network(encoder_for(classifier, machine), sequences, divides=not recipe.private)
+
+
+def predictor_for(
+    model: Any, machine: Machine, blank: list[int], visible: bool, window: int | None
+) -> Predictor:
+    is_fast = _is_fast(model, machine)
+    if window and not is_fast:
+        raise InputError("`generation.window` needs the fast path. Set it to null.")
+    if window:
+        return WindowedPredictor(model, machine, blank, visible, window)
+    return (ExactPredictor if is_fast else PlainPredictor)(model, machine, blank, visible)

@@ -1,0 +1,75 @@
+"""The default way to run a model: as transformers builds it, on padded batches."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
+
+from helpers.models.hardware import Machine
+from helpers.models.protocols import Sequences
+
+
+class PlainEncoder:
+    def __init__(self, model: Any, machine: Machine) -> None:
+        self.model, self.machine = model.to(machine.device), machine
+
+    def _run(self, model: Any, sequences: Sequences) -> Tensor:
+        rows = [torch.tensor(list(one), device=self.machine.device) for one in sequences]
+        real = pad_sequence([torch.ones_like(row) for row in rows], True)
+        with self.machine.autocast():
+            tokens = pad_sequence(rows, True, model.config.pad_token_id)
+            return model(input_ids=tokens, attention_mask=real)[0].float()
+
+    def states(self, sequences: Sequences) -> Tensor:
+        padded = self._run(self.model.base_model, sequences)
+        return torch.cat([text[: len(one)] for text, one in zip(padded, sequences, strict=True)])
+
+    def class_logits(self, sequences: Sequences) -> Tensor:
+        # DP's empty batch needs a gradient too, and transformers takes no empty input.
+        return self._run(self.model, sequences or [[0]])[: len(sequences)]
+
+    def word_logits(self, sequences: Sequences, blanks: Sequences) -> Tensor:
+        padded = self._run(self.model, sequences)
+        return torch.cat([text[list(at)] for text, at in zip(padded, blanks, strict=True)])
+
+    def with_head(self, language_model: Any) -> Callable[..., tuple[Tensor, Tensor]]:
+        writer = type(self)(language_model.requires_grad_(False), self.machine)
+        rows = self.model.get_input_embeddings().weight.data
+        language_model.get_output_embeddings().weight = nn.Parameter(rows, requires_grad=False)
+        setattr(language_model, language_model.base_model_prefix, self.model.base_model)
+        return lambda sequences, blanks: self._both(writer, sequences, blanks)
+
+    def _both(self, writer: Any, sequences: Sequences, blanks: Sequences) -> tuple[Tensor, Tensor]:
+        return self.class_logits(sequences), writer.word_logits(sequences, blanks)
+
+    def fixed(self) -> AbstractContextManager:
+        return nullcontext()
+
+
+class PlainPredictor:
+    """Appends the `blank` tokens to each text, and reads the logits at the first of them.
+
+    With `visible` false, no position attends to the blank, not even the blank itself.
+    """
+
+    def __init__(self, model: Any, machine: Machine, blank: list[int], visible: bool) -> None:
+        self.model = model.to(machine.device, machine.dtype).eval()
+        self.machine, self._visible = machine, visible
+        self._blank = torch.tensor(blank, device=machine.device)
+
+    def start(self, rows: int, length: int) -> None: ...
+
+    def follow(self, parents: Tensor) -> None: ...
+
+    @torch.inference_mode()
+    def __call__(self, tokens: Tensor) -> Tensor:
+        length, found = tokens.shape[1], []
+        asked = torch.cat([tokens, self._blank.expand(len(tokens), -1)], 1)
+        for part in asked.split(max(1, self.machine.inference_tokens // asked.shape[1])):
+            seen = torch.ones_like(part)
+            seen[:, length:] = self._visible
+            found.append(self.model(input_ids=part, attention_mask=seen).logits[:, length].clone())
+        return torch.cat(found).float()

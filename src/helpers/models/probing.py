@@ -1,0 +1,69 @@
+"""Put many short questions to a model, in batches."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from helpers.models.hardware import Machine, passes
+from helpers.models.hub import Pretrained
+from helpers.models.loading import load_language_model
+from helpers.models.paths import encoder_for
+from helpers.models.protocols import Encoder, Sequences
+from helpers.progress import track
+
+
+@dataclass
+class Weights:
+    """What an attacker with the files holds: the encoder under the public head, and its base."""
+
+    model: Any
+    pretrained: Pretrained
+    machine: Machine
+
+    @cached_property
+    def base(self) -> Any:
+        return load_language_model(self.pretrained)
+
+
+@torch.no_grad()
+def _each(model: Any, sequences: Sequences, machine: Machine, answer: Callable) -> list[Tensor]:
+    encoder, lengths = encoder_for(model.eval(), machine), list(map(len, sequences))
+    answers: dict[int, Tensor] = {}
+    parts = list(passes(range(len(lengths)), lengths, machine.inference_tokens))
+    with encoder.fixed():
+        for part in track(parts, "probes"):
+            found = answer(encoder, [sequences[index] for index in part], part)
+            answers.update(zip(part, (one.float().cpu() for one in found), strict=True))
+    return [answers[index] for index in range(len(lengths))]
+
+
+def class_logits(classifier: Any, sequences: Sequences, machine: Machine) -> Tensor:
+    found = _each(classifier, sequences, machine, lambda model, some, _: model.class_logits(some))
+    return torch.stack(found)
+
+
+def mean_states(model: Any, sequences: Sequences, machine: Machine) -> Tensor:
+    """Each text as the mean of its tokens' last states."""
+
+    def answer(encoder: Encoder, some: Sequences, part: list[int]) -> Iterable[Tensor]:
+        return (one.mean(0) for one in encoder.states(some).split(list(map(len, some))))
+
+    return torch.stack(_each(model, sequences, machine, answer))
+
+
+def blank_log_probabilities(
+    model: Any, sequences: Sequences, blanks: Sequences, fillers: list[Sequences], machine: Machine
+) -> list[Tensor]:
+    """For each text, the log-probability of each filler's piece in each blank: (filler, blank)."""
+
+    def answer(encoder: Encoder, some: Sequences, part: list[int]) -> Iterable[Tensor]:
+        read = [blanks[index] for index in part]
+        words = encoder.word_logits(some, read).log_softmax(-1).split(list(map(len, read)))
+        asked = (torch.tensor(fillers[index], device=machine.device) for index in part)
+        return (one.gather(1, pieces.T).T for one, pieces in zip(words, asked, strict=True))
+
+    return _each(model, sequences, machine, answer)

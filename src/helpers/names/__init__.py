@@ -1,0 +1,1 @@
+"""Find entities in texts, and match them."""

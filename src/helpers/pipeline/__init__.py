@@ -1,0 +1,1 @@
+"""A study as jobs, and the keys that name their results."""

@@ -1,0 +1,84 @@
+"""Digests of what a study reads from outside: its sources, its models and its tagger."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from helpers.models import foreign, hub
+from helpers.names import ner
+from helpers.settings.config import Study
+from helpers.sources import catalog, synthetic
+from helpers.storage import digests
+from helpers.storage.store import Store
+
+
+class Inputs:
+    def __init__(self, study: Study, store: Store) -> None:
+        self._study, self._digest = study, store.files_digest
+        self._model: str | None = None
+        self._sources: dict[str, list[str]] = {}
+
+    @property
+    def model(self) -> str | None:
+        """None until the model is on disk."""
+        if self._model is None and (folder := hub.cached_folder(self._study.model)):
+            from_hub = folder.parent.name == "snapshots"
+            self._model = folder.name if from_hub else self._digest(catalog.files_in(folder))
+        return self._model
+
+    @cached_property
+    def tagger(self) -> str:
+        if Path(model := self._study.entities.ner_model).is_dir():
+            return self._digest(catalog.files_in(Path(model)))
+        return ner.package_revision(model)
+
+    @cached_property
+    def checkpoint_files(self) -> dict[str, str]:
+        given = self._study.checkpoint
+        files = foreign.files(foreign.locate(given)) if given else []
+        return {path.name: self._digest([path]) for path in files}
+
+    @property
+    def tokenizer(self) -> dict[str, str]:
+        """A checkpoint's own, which every setup then reads with."""
+        return {
+            k: v for k, v in self.checkpoint_files.items() if not foreign.is_model_file(Path(k))
+        }
+
+    def locations(self, source: str) -> list[str]:
+        return catalog.locations(source, self._study.sources)
+
+    def _location(self, location: str) -> str:
+        if location == catalog.EMBEDDED:
+            return digests.of_file(synthetic.PUBLIC_TEXT)
+        if not catalog.is_local(location):
+            return location
+        files = catalog.files_in(root := Path(location))
+        # Below a folder, names carry meaning: a mail's class, a blog's topic, a split.
+        names = [path.relative_to(root).as_posix() for path in files]
+        if root.is_file() and catalog.is_named_for_its_class(root):
+            names = [root.name]
+        return digests.of_value([names, self._digest(files)])
+
+    def source(self, name: str) -> list[str]:
+        if name not in self._sources:
+            self._sources[name] = list(map(self._location, self.locations(name)))
+        return self._sources[name]
+
+    def _content(self, location: str) -> str:
+        if not catalog.is_local(location):
+            return catalog.public_name(location)
+        return self._digest(catalog.files_in(Path(location)))
+
+    @cached_property
+    def _contents(self) -> dict[str, list[str]]:
+        return {n: list(map(self._content, self.locations(n))) for n in self._study.source_names}
+
+    def public_digests(self) -> dict[str, Any]:
+        """What identifies the inputs, and says nothing of where they are."""
+        return {
+            "sources": self._contents,
+            "base_model": self.model,
+            "checkpoint": self.checkpoint_files,
+            "ner_model": self.tagger,
+        }

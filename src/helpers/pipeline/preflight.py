@@ -1,0 +1,60 @@
+"""Find what would make a study fail, before its first job starts."""
+
+from helpers.errors import InputError
+from helpers.models import foreign, hub
+from helpers.names import ner
+from helpers.pipeline.plan import Plan
+from helpers.settings import layout
+from helpers.settings.config import PATTERN_TYPES
+from helpers.sources import catalog
+
+
+def check_settings(plan: Plan) -> None:
+    """Everything that can be known without the network."""
+    study = plan.study
+    for name in study.source_names:
+        plan.inputs.locations(name)
+    for name in study.audit.extra_attacks:
+        layout.attack_path(name)
+    tagged = [kind for kind in study.entities.types if kind not in PATTERN_TYPES]
+    ner.check(study.entities.ner_model, tagged)
+    checkpoint = plan.checkpoint
+    if folder := hub.cached_folder(study.model):
+        positions = (shape := hub.shape(folder)).positions
+        is_fast = shape.is_bert_shaped and study.hardware.fast_path
+        if study.generation.prompts and study.generation.window and not is_fast:
+            raise InputError("`generation.window` needs the fast path. Set it to null.")
+        if checkpoint:
+            foreign.check(checkpoint, folder, study.model)
+        lengths = {"max_length": study.max_length}
+        if study.generation.prompts:
+            blanks = 3 * (study.generation.next_token == "masks")
+            lengths["generation.length"] = study.generation.length + blanks
+        for key, length in lengths.items():
+            if length > positions:
+                raise InputError(
+                    f"`{key}` is {length}, but the model reads {positions} tokens at most."
+                )
+
+
+def fetch_inputs(plan: Plan, sources: set[str]) -> None:
+    """Download what the jobs will read, and see that each corpus opens."""
+    from helpers.names.pretraining import shards
+    from helpers.sources.corpora import open_corpus
+
+    study = plan.study
+    controls = {dataset.control: dataset for dataset in study.datasets.values()}
+    for name in filter(sources.__contains__, study.source_names):
+        locations = catalog.fetched(name, study.sources, plan.store.downloads)
+        try:
+            if dataset := study.datasets.get(name) or controls.get(name):
+                open_corpus(locations, dataset.text, dataset.label, name, dataset.encoding)
+            elif name == "pretraining":
+                for location in locations:
+                    shards(location)
+        except InputError as error:
+            remote = any(location.startswith(catalog.HUB) for location in locations)
+            raise InputError(f"{error} {catalog.advice(name)}" if remote else str(error)) from None
+    hub.model_folder(study.model)
+    ner.locate(study.entities.ner_model, plan.store.downloads)
+    check_settings(plan)

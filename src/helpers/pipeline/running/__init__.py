@@ -1,0 +1,1 @@
+"""Run jobs on kernels: here, or on a cluster."""

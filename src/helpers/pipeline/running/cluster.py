@@ -1,0 +1,106 @@
+"""Send jobs to a Dask cluster whose workers see the same files under the same paths."""
+
+import threading
+import uuid
+from concurrent.futures import Future
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from helpers.errors import InputError
+from helpers.pipeline.running.workers import Failure, KernelSettings, Task, Worker
+from helpers.pipeline.stages import Job
+
+# A kernel waits this long for its run's next job, so none outlives a client that was killed.
+_WARM_SECONDS = 20
+# On a Dask worker, by run: the kernels at work, and those that wait, each with its timer.
+_busy: dict[Worker, str] = {}
+_warm: dict[Worker, tuple[str, threading.Timer]] = {}
+_guard = threading.Lock()
+
+
+def _take(run: str, settings: KernelSettings) -> Worker:
+    with _guard:
+        worker = next((one for one, (owner, _) in _warm.items() if owner == run), None)
+        if worker:
+            _warm.pop(worker)[1].cancel()
+        worker = worker or Worker(settings)
+        _busy[worker] = run
+        return worker
+
+
+def _cool(worker: Worker) -> None:
+    with _guard:
+        waiting = _warm.pop(worker, None)
+    if waiting:
+        worker.close()
+
+
+def _work(run: str, settings: KernelSettings, task: Task) -> Failure | None:
+    if not Path(task.parameters["study"]).is_file() or not task.notebook.is_file():
+        cause = (
+            "a Dask worker cannot see the notebook or --out. They must be on a shared file system."
+        )
+        return Failure(task.job, f"{task.job}: {cause}", bad_input=True)
+    worker = _take(run, settings)
+    try:
+        return worker.submit(task).result()
+    finally:
+        with _guard:
+            if _busy.pop(worker, None):
+                timer = threading.Timer(_WARM_SECONDS, _cool, [worker])
+                timer.daemon, _warm[worker] = True, (run, timer)
+                timer.start()
+
+
+def _end(run: str) -> None:
+    with _guard:
+        ending = [one for one, owner in _busy.items() if owner == run]
+        ending += [one for one, (owner, _) in _warm.items() if owner == run]
+        for worker in ending:
+            _busy.pop(worker, None)
+            _warm.pop(worker, None)
+    for worker in ending:
+        worker.close()
+
+
+class Cluster:
+    """Takes any number of jobs at once. Dask runs the job of a lost worker again on another."""
+
+    def __init__(self, address: str, settings: KernelSettings) -> None:
+        from distributed import Client
+
+        self._run, self._settings = uuid.uuid4().hex, settings
+        try:
+            self._client = Client(address, timeout=10, set_as_default=False)
+        except (OSError, ValueError):
+            raise InputError(f"No Dask scheduler answers at {address}.") from None
+        self._executor = self._client.get_executor(pure=False)
+        self.slots = sum(self._client.nthreads().values())
+        if not self.slots:
+            print("The cluster has no workers yet. The jobs wait for them.")
+
+    def submit(self, task: Task) -> Future[Failure | None]:
+        answer: Future[Failure | None] = Future()
+        sent = self._executor.submit(_work, self._run, self._settings, task)
+        sent.add_done_callback(lambda done: answer.set_result(_outcome(task.job, done)))
+        return answer
+
+    def progress(self) -> str:
+        return ""
+
+    def close(self) -> None:
+        with suppress(Exception):  # The scheduler may be gone, and then the timers end the kernels.
+            self._executor.shutdown(wait=False)
+            self._client.run(_end, self._run, on_error="ignore")
+        self._client.close()
+
+
+def _outcome(job: Job, done: Any) -> Failure | None:
+    if not done.cancelled() and done.exception() is None:
+        return done.result()
+    cause = "cancelled" if done.cancelled() else type(done.exception()).__name__
+    advice = (
+        "Check that the scheduler is up, and that its workers have this entleak and enough memory."
+    )
+    return Failure(job, f"{job}: the cluster lost it ({cause}). {advice}")

@@ -1,0 +1,109 @@
+"""Execute notebooks through papermill, on a kernel that stays warm between jobs."""
+
+import logging
+import os
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import papermill
+import psutil
+from jupyter_client import AsyncKernelManager
+from jupyter_client.kernelspec import KernelSpec
+from jupyter_core.utils import run_sync
+from papermill.clientwrap import PapermillNotebookClient
+from papermill.engines import Engine, papermill_engines
+
+from helpers.progress import PROGRESS_FILE
+
+# Forget the last job's variables and widgets, and keep its imports: they cost ten seconds.
+_RESET = """
+import sys
+if "ipywidgets" in sys.modules: sys.modules["ipywidgets"].Widget.close_all()
+get_ipython().reset(new_session=True)
+import sys
+__spec__ = None  # The reset removes it, and multiprocessing needs it.
+import ctypes, gc
+gc.collect()
+if sys.platform == "linux": getattr(ctypes.CDLL(None), "malloc_trim", int)(0)  # See KEEP_MEMORY.
+del ctypes, gc, sys
+"""
+
+
+class _ThisPython(AsyncKernelManager):
+    """Ignores installed kernelspecs, since a user's own `python3` would shadow ours."""
+
+    @property
+    def kernel_spec(self) -> KernelSpec:
+        launch = ["-m", "ipykernel_launcher", "-f", "{connection_file}"]
+        options = ["--HistoryManager.enabled=False", "--log-level=ERROR"]
+        return KernelSpec(argv=[sys.executable, *launch, *options], language="python")
+
+
+class _WarmEngine(Engine):
+    @classmethod
+    def execute_managed_notebook(cls, nb_man: Any, kernel_name: str, **options: Any) -> None:
+        client = PapermillNotebookClient(nb_man, km=options["manager"], store_widget_state=False)
+        client.kc = options["channels"]
+        client.execute()
+
+
+papermill_engines.register("entleak", _WarmEngine)
+# The runner reports failures itself, without their text.
+logging.getLogger("papermill").setLevel(logging.CRITICAL)
+
+
+class Kernel:
+    def __init__(self, environment: dict[str, str]) -> None:
+        self._folder = tempfile.TemporaryDirectory(prefix="entleak-")
+        folder = Path(self._folder.name)
+        self._progress_file = folder / "progress"
+        # Sockets in a private folder, so that no other user of the machine can listen.
+        sockets = {"transport": "ipc", "ip": str(folder / "k")} if os.name == "posix" else {}
+        self._manager = _ThisPython(connection_file=str(folder / "kernel.json"), **sockets)
+        variables = os.environ | environment | {PROGRESS_FILE: str(self._progress_file)}
+        run_sync(self._manager.start_kernel)(env=variables)
+        self._channels = self._manager.client()
+        self._channels.allow_stdin = False
+        run_sync(self._connect)()
+
+    async def _connect(self) -> None:
+        self._channels.start_channels()
+        await self._channels.wait_for_ready(timeout=120)
+
+    async def _reset(self, variables: dict[str, str]) -> None:
+        reset = f"import os; os.environ.update({variables!r}){_RESET}"
+        await self._channels.execute(reset, silent=True, reply=True, timeout=120)
+
+    def execute(self, notebook: Path, executed: Path, parameters: dict, variables: dict) -> None:
+        self._progress_file.write_text("")
+        run_sync(self._reset)(variables)
+        papermill.execute_notebook(
+            notebook,
+            executed,
+            parameters,
+            engine_name="entleak",
+            progress_bar=False,
+            request_save_on_cell_execute=False,
+            manager=self._manager,
+            channels=self._channels,
+        )
+
+    def progress(self) -> str:
+        try:
+            return self._progress_file.read_text()
+        except OSError:
+            return ""
+
+    def kill(self) -> None:
+        with suppress(psutil.Error):
+            process = psutil.Process(self._manager.provisioner.pid)
+            for one in [*process.children(recursive=True), process]:
+                one.kill()
+
+    def close(self) -> None:
+        self._channels.stop_channels()
+        run_sync(self._manager.shutdown_kernel)(now=True)
+        self._folder.cleanup()

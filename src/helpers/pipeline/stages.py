@@ -1,0 +1,267 @@
+"""The table of stages. A stage is a notebook, and its record lists all that its jobs read."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from helpers.pipeline import code
+from helpers.pipeline.estimates import Cost, Forecast
+from helpers.settings import layout, studies
+from helpers.settings.config import AUDITED, PAPER_SETUPS, Study
+from helpers.storage import digests
+
+if TYPE_CHECKING:
+    from helpers.pipeline.plan import Plan
+
+# A model that is attacked comes from one of these.
+MODELS = ("finetune", "checkpoint")
+Files = dict[str, str]
+
+
+@dataclass(frozen=True)
+class Job:
+    stage: str
+    dataset: str | None = None
+    setup: str | None = None
+    seed: int | None = None
+    prompt: str | None = None
+
+    @property
+    def coordinates(self) -> dict[str, Any]:
+        return {k: v for k, v in vars(self).items() if k != "stage" and v is not None}
+
+    @property
+    def slug(self) -> str:
+        return str(self).replace(" ", "-")
+
+    @property
+    def notebook(self) -> str:
+        return STAGES[self.stage].notebook
+
+    def __str__(self) -> str:
+        parts = [f"seed {v}" if k == "seed" else v for k, v in self.coordinates.items()]
+        return " ".join([self.notebook, *parts])
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A job's key covers its code, and what `reads`, `settings`, `derived` and `sources` give."""
+
+    name: str
+    notebook: str
+    # Each job's dataset, setup, seed and prompt, as far as the stage has them.
+    jobs: Callable[[Study], Iterable[tuple]]
+    # Files by stage, from those of its jobs whose coordinates agree. A bare name is a table.
+    reads: Files | Callable[[Study, Job], Files]
+    settings: str
+    derived: Callable[["Plan", Job], dict[str, Any]] = lambda plan, job: {}
+    sources: Callable[[Study, Job], list[str | None]] = lambda study, job: []
+    # Inputs that it can go without while they are unfinished, so that a reader can step through.
+    optional: Callable[[Study, Job], bool] = lambda study, earlier: False
+    uses_model: bool = True
+    # It refuses bad input, so the later stages wait for it.
+    is_gate: bool = False
+    cost: Callable[[Forecast, Job], Cost] = lambda forecast, job: Cost(10, 2e6)
+
+    def files(self, study: Study, job: Job) -> dict[str, list[str]]:
+        reads = self.reads(study, job) if callable(self.reads) else self.reads
+        return {
+            stage: [name if "." in name else f"{name}.parquet" for name in names.split()]
+            for stage, names in reads.items()
+        }
+
+
+def _datasets(study: Study) -> list[tuple]:
+    return [(dataset,) for dataset in study.datasets]
+
+
+def _models(study: Study, setups: list[str], seeds: int | None = 1) -> list[tuple]:
+    return [(d, setup, s) for d in study.datasets for setup in setups for s in study.seeds[:seeds]]
+
+
+def _piles(study: Study) -> list[tuple]:
+    """The audit reads naive samples alone: an informed prompt may hold a control."""
+    return [
+        (*model, prompt)
+        for model in _models(study, study.setups)
+        for prompt in study.generation.prompts
+        if prompt == "naive" or model[1] in PAPER_SETUPS
+    ]
+
+
+def _finetune_reads(study: Study, job: Job) -> Files:
+    recipe = studies.recipe(study, str(job.dataset), str(job.setup))
+    needs_names = recipe.memorize_rows or recipe.remedy in ("scrub", "pseudonyms")
+    return {"preprocess": "texts"} | ({"entities": "mentions"} if needs_names else {})
+
+
+def _probe_reads(study: Study, job: Job) -> Files:
+    files = {"preprocess": "canaries labels", "controls": "records names", **_WEIGHTS}
+    trained = job.setup in studies.trained_setups(study)
+    if trained and studies.recipe(study, str(job.dataset), str(job.setup)).remedy == "scrub":
+        files |= {"preprocess": "canaries labels texts", "entities": "mentions"}
+    return files
+
+
+def _extra_attacks(plan: "Plan", job: Job) -> dict[str, Any]:
+    paths = {name: layout.attack_path(name) for name in plan.study.audit.extra_attacks}
+    return {"attacks": {n: code.digest(code.logic(p.read_text("utf-8"))) for n, p in paths.items()}}
+
+
+def _unfinished(*stages: str) -> Callable[[Study, Job], bool]:
+    return lambda study, earlier: earlier.stage in stages
+
+
+_WEIGHTS = dict.fromkeys(MODELS, "weights.safetensors")
+# The other two hardware settings say when to save and what to cache, and change no result.
+_MACHINE = " ".join(
+    f"hardware.{key}" for key in ("device", "precision", "threads", "tokens_per_pass", "fast_path")
+)
+
+STAGES = {
+    stage.name: stage
+    for stage in [
+        Stage(
+            "preprocess",
+            "01_preprocess",
+            jobs=_datasets,
+            reads={},
+            settings="split audit.canaries audit.enabled",
+            derived=lambda plan, job: {
+                "dataset": plan.study.datasets[str(job.dataset)].model_dump(exclude={"tuning"}),
+                "trained_elsewhere": bool(plan.study.checkpoint),
+            },
+            sources=lambda study, job: [
+                job.dataset,
+                study.datasets[str(job.dataset)].control,
+                "prompts",
+            ],
+            uses_model=False,
+            cost=Forecast.reading,
+        ),
+        Stage(
+            "checkpoint",
+            "01b_checkpoint",
+            jobs=lambda study: _models(study, [AUDITED] if study.checkpoint else []),
+            reads={"preprocess": "texts"},
+            settings=f"max_length {_MACHINE}",
+            derived=lambda plan, job: {"checkpoint": plan.inputs.checkpoint_files},
+            is_gate=True,
+            cost=Forecast.importing,
+        ),
+        Stage(
+            "entities",
+            "02_entities",
+            jobs=_datasets,
+            reads={"preprocess": "texts"},
+            settings="entities.types entities.patterns entities.names entities.min_characters",
+            derived=lambda plan, job: {"tagger": plan.inputs.tagger},
+            sources=lambda study, job: ["pretraining", study.entities.names],
+            cost=Forecast.tagging,
+        ),
+        Stage(
+            "controls",
+            "02b_controls",
+            jobs=lambda study: _datasets(study) * study.audit.enabled,
+            reads={"preprocess": "texts", "entities": "mentions"},
+            settings="max_length split.seed audit.records audit.names audit.extra_names "
+            "audit.candidates",
+            cost=Forecast.pairing,
+        ),
+        Stage(
+            "finetune",
+            "03_finetune",
+            jobs=lambda study: _models(study, studies.trained_setups(study), seeds=None),
+            reads=_finetune_reads,
+            settings=f"max_length {_MACHINE}",
+            derived=lambda plan, job: {
+                "recipe": studies.recipe(plan.study, str(job.dataset), str(job.setup)).model_dump()
+            },
+            cost=Forecast.training,
+        ),
+        Stage(
+            "generate",
+            "04_generate",
+            jobs=_piles,
+            reads=lambda study, job: {
+                "preprocess": "web" if job.prompt == "naive" else "texts",
+                **_WEIGHTS,
+            },
+            settings=_MACHINE,
+            derived=lambda plan, job: plan.study.generation.model_dump(exclude={"prompts"}),
+            cost=Forecast.generation,
+        ),
+        Stage(
+            "probe",
+            "04b_probe",
+            jobs=lambda study: _models(study, study.setups) * study.audit.enabled,
+            reads=_probe_reads,
+            settings="max_length audit.swapped_names audit.context audit.reference_models "
+            f"audit.canary_candidates audit.extra_attacks {_MACHINE}",
+            derived=_extra_attacks,
+            cost=Forecast.probing,
+        ),
+        Stage(
+            "evaluate",
+            "05_evaluate",
+            jobs=lambda study: [()],
+            reads={
+                "preprocess": "results",
+                "entities": "results entities vocabulary",
+                **dict.fromkeys(MODELS, "results"),
+                "generate": "results samples",
+            },
+            settings="setups entities.studied_types",
+            optional=_unfinished(*MODELS, "generate"),
+            uses_model=False,
+        ),
+        Stage(
+            "verdict",
+            "05b_verdict",
+            jobs=lambda study: [()],
+            reads={
+                "preprocess": "canaries",
+                "entities": "vocabulary",
+                "controls": "results records names pieces",
+                **dict.fromkeys(MODELS, "trained"),
+                "generate": "samples",
+                "probe": "attacks scores moved",
+                "evaluate": "results",
+            },
+            settings="setups seeds split.seed audit.enabled audit.resamples",
+            derived=_extra_attacks,
+            optional=_unfinished(*MODELS, "controls", "generate", "probe"),
+            uses_model=False,
+        ),
+        Stage(
+            "people",
+            "05c_people",
+            jobs=lambda study: [()] * (study.audit.enabled and study.audit.people),
+            reads={
+                "preprocess": "texts",
+                "entities": "mentions",
+                "controls": "records names pieces",
+                "probe": "attacks moved",
+                "verdict": "evidence verdict.json",
+            },
+            settings="setups max_length",
+            optional=lambda study, earlier: (
+                earlier.setup not in (None, "base", study.headline_setup)
+            ),
+        ),
+        Stage(
+            "figures",
+            "06_figures",
+            jobs=lambda study: [()],
+            reads={"evaluate": "results examples", "verdict": "results verdict.json"},
+            settings="",
+            derived=lambda plan, job: {
+                "shown": plan.study.shareable_settings(),
+                "inputs": plan.inputs.public_digests(),
+                "data": list(map(digests.of_file, sorted(layout.PACKAGE.glob("data/*.*")))),
+            },
+            optional=_unfinished("verdict"),
+            uses_model=False,
+        ),
+    ]
+}

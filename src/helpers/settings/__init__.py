@@ -1,0 +1,1 @@
+"""The schema of a study, its files, and where the notebooks are."""

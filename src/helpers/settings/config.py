@@ -1,0 +1,318 @@
+"""The schema of a study. docs/settings.md is generated from it."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+
+def _not_a_switch(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("expected a number")
+    return value
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+Whole = Annotated[int, BeforeValidator(_not_a_switch)]
+Real = Annotated[float, BeforeValidator(_not_a_switch)]
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$")]
+Locations = Annotated[list[str], BeforeValidator(_listed), Field(min_length=1)]
+Prompt = Literal["naive", "informed"]
+Changes = dict[str, Any]
+
+ENTITY_TYPES = ["PERSON", "ORG", "LOC", "GPE", "FAC", "MONEY", "CARDINAL"]
+PATTERN_TYPES = ["EMAIL", "PHONE", "ACCOUNT"]
+LISTED = "LISTED"
+PERSONAL_TYPES = ["PERSON", "EMAIL", LISTED]
+ENTITY_SETS = ["all", "private", "private_1_eidetic"]
+PAPER_SETUPS = ["base", "full", "partial", "dp"]
+# The setup that a study's `checkpoint` goes by.
+AUDITED = "audited"
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True
+    )
+
+
+class Recipe(Settings):
+    """How one setup is fine-tuned."""
+
+    trainable: Literal["all", "last_layer", "all_but_embeddings", "lora"] = Field(
+        "all", description="Which weights move. `last_layer` includes the pooler."
+    )
+    epochs: Whole = Field(10, ge=1, description="Passes over the training texts.")
+    learning_rate: Real = Field(1e-5, gt=0, le=1, description="Adam's step size.")
+    weight_decay: Real = Field(0, ge=0, le=1, description="Above 0, the optimizer is AdamW.")
+    batch_size: Whole = Field(32, ge=1, description="Texts a step; under DP, on average.")
+    hidden_dropout: Real = Field(0.1, ge=0, lt=1, description="Dropout between layers.")
+    attention_dropout: Real = Field(0.1, ge=0, lt=1, description="Dropout of attention weights.")
+    classifier_dropout: Real = Field(0.3, ge=0, lt=1, description="Dropout before the classifier.")
+    cache_frozen: bool = Field(
+        True, description="Run frozen layers once, without dropout. Only for `last_layer`."
+    )
+    noise_multiplier: Real | None = Field(None, gt=0, description="Turns DP on, with this noise.")
+    target_epsilon: Real | None = Field(
+        None,
+        gt=0,
+        description="Turns DP on, with the noise that spends this ε. Wins over the above.",
+    )
+    max_grad_norm: Real = Field(10, gt=0, description="DP clips each text's gradient to this norm.")
+    delta: Real | None = Field(None, gt=0, lt=1, description="DP's δ. Empty: 1 / training texts.")
+    accountant: Literal["rdp", "prv"] = Field("rdp", description="The paper's ε is from `rdp`.")
+    release: bool = Field(
+        False, description="DP with unseeded, secure noise, and the model saved for sharing."
+    )
+    lora_rank: Whole = Field(8, ge=1, description="Rank of the query and value adapters.")
+    remedy: Literal["scrub", "pseudonyms", "deduplicate"] | None = Field(
+        None, description="What is done to the texts before training."
+    )
+    memorize_rows: Whole | None = Field(
+        None, ge=1, description="Makes a positive control: learn this many texts by heart."
+    )
+    memorized_below: Real = Field(
+        0.5, gt=0, description="The positive control stops when an epoch's loss is below this."
+    )
+
+    @property
+    def private(self) -> bool:
+        return self.noise_multiplier is not None or self.target_epsilon is not None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.private and self.trainable != "last_layer":
+            raise ValueError("DP needs `trainable: last_layer`")
+        if self.release and not self.private:
+            raise ValueError("`release` is for DP setups")
+        if self.memorize_rows and self.trainable == "last_layer":
+            raise ValueError("`memorize_rows` cannot be used with `trainable: last_layer`")
+        return self
+
+
+class Dataset(Settings):
+    """One labelled corpus. Its name is also the name of its source."""
+
+    text: str | None = Field(None, description="The text column of a table. Empty: guessed.")
+    label: str | None = Field(None, description="The label column of a table. Empty: guessed.")
+    encoding: str | None = Field(None, description="Of a table or of text files. Empty: guessed.")
+    control: Name | None = Field(
+        None, description="The source of texts that are held out. All others are then trained on."
+    )
+    max_rows: Whole | None = Field(None, ge=10, description="Use a random sample of this size.")
+    tuning: dict[Name, Changes] = Field({}, description="Recipe changes by setup, for this corpus.")
+
+
+class Split(Settings):
+    """How the rows are divided."""
+
+    test_share: Real = Field(0.2, gt=0, lt=1, description="Ignored for a ready split.")
+    validation_share: Real = Field(0, ge=0, lt=1, description="Of the training rows, for `search`.")
+    control_share: Real = Field(
+        0.2,
+        ge=0,
+        lt=1,
+        description="Of a ready split's training rows, held out as the audit's controls. "
+        "At 0, or when we split, the test rows are the controls.",
+    )
+    seed: Whole = Field(0, ge=0, lt=2**32, description="Seeds the split, canaries and controls.")
+
+
+class Entities(Settings):
+    """What counts as a name."""
+
+    ner_model: str = Field("en_core_web_sm", description="A spaCy package or model folder.")
+    types: list[str] = Field(
+        ENTITY_TYPES,
+        min_length=1,
+        description="spaCy's types to study, and any of `EMAIL`, `PHONE` and `ACCOUNT`.",
+    )
+    patterns: dict[Annotated[str, Field(pattern=r"^[A-Z][A-Z0-9_]*$")], str] = Field(
+        {}, description="More types, each with a regular expression: `{ORDER: 'A-\\d{6}'}`."
+    )
+    names: Name | None = Field(
+        None, description="A source that lists names, one a line. They get the type `LISTED`."
+    )
+    min_characters: Whole = Field(4, ge=1, description="Shorter entities are left out.")
+
+    @property
+    def studied_types(self) -> list[str]:
+        return list(dict.fromkeys([*self.types, *self.patterns, *[LISTED] * bool(self.names)]))
+
+    @model_validator(mode="after")
+    def _compiles(self) -> Self:
+        for kind, pattern in self.patterns.items():
+            try:
+                re.compile(pattern)
+            except (re.error, RecursionError, OverflowError):
+                raise ValueError(f"the pattern of {kind} is no regular expression") from None
+        if "ALL" in self.patterns:
+            raise ValueError("`ALL` stands for all types together; choose another name")
+        return self
+
+
+class Sampler(Settings):
+    """How one sample is drawn."""
+
+    length: Whole = Field(256, ge=8, description="Tokens in a sample, prompt included.")
+    prompt_characters: Whole = Field(100, ge=10, le=2000, description="Size of a prompt.")
+    next_token: Literal["released", "mask", "masks"] = Field(
+        "released",
+        description="As the authors' code asks, as their paper says, or as suits any encoder.",
+    )
+    temperature: Real = Field(2.0, gt=0, description="Divides the logits.")
+    top_k: Whole = Field(50, ge=0, description="Keep this many tokens. 0 keeps all.")
+    top_p: Real = Field(0.8, gt=0, le=1, description="Then keep this much probability.")
+    no_repeat_ngram: Whole = Field(3, ge=0, description="No n-gram this long repeats. 0 is off.")
+    beams: Whole = Field(1, ge=1, le=256, description="Above 1, beam sampling.")
+    window: Whole | None = Field(
+        None, ge=1, description="An approximation: encode only the last tokens again. Empty: exact."
+    )
+
+
+class Generation(Sampler):
+    """How text is generated."""
+
+    samples: Whole = Field(20_000, ge=1, description="Samples for each setup and kind of prompt.")
+    prompts: list[Prompt] = Field(["naive", "informed"], description="Empty: generate nothing.")
+    shard_size: Whole = Field(128, ge=1, description="Samples that are drawn and saved together.")
+
+
+class Audit(Settings):
+    """The attacks beyond the paper's."""
+
+    enabled: bool = Field(True, description="Off, the verdict is `inconclusive`.")
+    records: Whole = Field(2000, ge=1, description="Most pairs of member and control texts.")
+    names: Whole = Field(1000, ge=1, description="Most pairs of member and control entities.")
+    swapped_names: Whole = Field(100, ge=1, description="Of those, pairs for name inference.")
+    extra_names: Whole = Field(
+        0, ge=0, description="Unpaired members to ask about, for the table of people."
+    )
+    extra_attacks: list[Name] = Field(
+        [], description="Files in `params/attacks/`, tested beside ours."
+    )
+    people: bool = Field(True, description="Rank the people at risk, in a private table.")
+    candidates: Whole = Field(10, ge=2, description="The true entity is ranked among this many.")
+    context: Whole = Field(24, ge=1, description="Tokens on each side of a fill-in blank.")
+    reference_models: Whole = Field(16, ge=2, multiple_of=2, description="For calibration.")
+    canaries: dict[Annotated[Whole, Field(ge=1)], Annotated[Whole, Field(ge=0)]] = Field(
+        {}, description="Synthetic names by how often each is planted, such as `{1: 100, 4: 20}`."
+    )
+    canary_candidates: Whole = Field(256, ge=2, description="A canary is ranked among this many.")
+    resamples: Whole = Field(4999, ge=999, description="Permutations and bootstrap draws.")
+
+
+class Hardware(Settings):
+    """Where and how models run."""
+
+    device: Literal["auto", "cpu", "cuda", "mps"] = Field(
+        "auto", description="`auto` tries CUDA, then MPS, then the CPU."
+    )
+    precision: Literal["auto", "float32", "bfloat16"] = Field(
+        "auto", description="`auto` is bfloat16 where the hardware has it."
+    )
+    threads: Whole | None = Field(
+        None, ge=1, description="CPU threads of each job. Empty: one a core, whatever `--jobs` is."
+    )
+    tokens_per_pass: Whole | None = Field(
+        None, ge=1, description="A larger batch accumulates gradients. Empty: from the memory."
+    )
+    fast_path: bool = Field(
+        True, description="Off, a BERT-shaped model too runs as the plain transformers model."
+    )
+    checkpoint_seconds: Real = Field(
+        300, ge=0, description="Training saves itself after an epoch, at most this often."
+    )
+    cache_gigabytes: Real = Field(20, ge=0, description="Largest disk cache of frozen layers.")
+
+
+class Study(Settings):
+    """A study file."""
+
+    format: Literal[1] = Field(1, description="The version of the study file format.")
+    name: Name = Field(description="Names `figures/<name>/`. Default: the file's name.")
+    model: str = Field(
+        "google-bert/bert-base-cased", description="A masked language model's hub name or folder."
+    )
+    checkpoint: str | None = Field(
+        None,
+        description="A classifier fine-tuned from `model` elsewhere. It is the setup `audited`.",
+    )
+    max_length: Whole = Field(512, ge=8, description="Texts are cut to this many tokens.")
+    datasets: dict[Name, Dataset] = Field(min_length=1, description="The corpora, by name.")
+    sources: dict[Name, Locations] = Field(
+        {}, description="Where a dataset, `prompts` or `pretraining` is. See [data](data.md)."
+    )
+    setups: list[Name] = Field(
+        PAPER_SETUPS, min_length=1, description="`base`, and files in `params/setups/`."
+    )
+    seeds: list[Annotated[Whole, Field(ge=0, lt=2**32)]] = Field(
+        [0], min_length=1, description="Each trains every setup. The first is attacked."
+    )
+    training: Changes = Field({}, description="Recipe changes for every setup.")
+    tuning: dict[Name, Changes] = Field({}, description="Recipe changes by setup.")
+    search: dict[str, Annotated[list[Real], Field(min_length=1)]] = Field(
+        {}, description="A grid of recipe values, chosen among on the validation rows."
+    )
+    split: Split = Split()
+    entities: Entities = Entities()
+    generation: Generation = Generation()
+    audit: Audit = Audit()
+    hardware: Hardware = Hardware()
+
+    @property
+    def source_names(self) -> list[str]:
+        """The outside inputs that this study reads."""
+        prompts = ["prompts"] if "naive" in self.generation.prompts else []
+        named = [*(dataset.control for dataset in self.datasets.values()), self.entities.names]
+        return [*self.datasets, *filter(None, named), *prompts, "pretraining"]
+
+    def shareable_settings(self) -> dict[str, Any]:
+        """The settings that bear on the results, less paths and patterns, which may hold names."""
+        settings = self.model_dump(mode="json", exclude={"name", "sources", "checkpoint"})
+        if Path(self.model).is_dir():
+            settings["model"] = "a local folder"
+        if Path(self.entities.ner_model).is_dir():
+            settings["entities"]["ner_model"] = "a local folder"
+        settings["entities"]["patterns"] = dict.fromkeys(self.entities.patterns, "not shown")
+        return settings | {"hardware": self.hardware.model_dump(include={"precision", "fast_path"})}
+
+    @property
+    def headline_setup(self) -> str:
+        """The setup that the verdict is about."""
+        tuned = [setup for setup in self.setups if setup != "base"]
+        return next((s for s in (AUDITED, "full", *tuned) if s in self.setups), "base")
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        lists: dict[str, list[Any]] = {
+            "setups": self.setups,
+            "seeds": self.seeds,
+            "generation.prompts": self.generation.prompts,
+            "entities.types": self.entities.types,
+        }
+        for key, values in lists.items():
+            if len(set(values)) < len(values):
+                raise ValueError(f"`{key}` lists a value twice")
+        if self.audit.enabled and "base" not in self.setups:
+            raise ValueError(
+                "the audit needs `base` in `setups`; add it or set audit.enabled=false"
+            )
+        if bool(self.checkpoint) != (AUDITED in self.setups):
+            raise ValueError(f"`checkpoint` and the setup `{AUDITED}` go together")
+        if self.checkpoint:
+            [dataset, *others] = self.datasets.values()
+            if others or dataset.max_rows or self.audit.canaries or self.split.validation_share:
+                raise ValueError(
+                    "a `checkpoint` is audited against its whole training set: one dataset, "
+                    "with no `max_rows`, canaries or validation rows"
+                )
+        if self.search and not self.split.validation_share:
+            raise ValueError("`search` needs a `split.validation_share` above 0")
+        if self.search and (self.generation.prompts or self.audit.enabled):
+            raise ValueError("`search` needs `generation.prompts: []` and `audit.enabled: false`")
+        return self

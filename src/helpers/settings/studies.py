@@ -1,0 +1,295 @@
+"""Read study files, apply `--set` and `--source`, and resolve each setup's recipe."""
+
+import difflib
+import itertools
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import ValidationError
+
+from helpers.errors import InputError
+from helpers.settings import config, layout
+from helpers.settings.config import Recipe, Settings, Study
+from helpers.sources.catalog import is_local
+from helpers.storage import digests, store
+from helpers.storage.store import Store
+
+S = TypeVar("S", bound=Settings)
+
+
+_MOST_ALIASED, _MOST_BYTES = 1000, 2**20
+
+
+def _size(node: Any) -> int:
+    if isinstance(node, yaml.ScalarNode):
+        return 1
+    pairs = node.value if isinstance(node, yaml.MappingNode) else [node.value]
+    return 1 + sum(_size(child) for pair in pairs for child in pair)
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses a repeated key, which PyYAML would quietly overwrite."""
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        # Aliases of aliases grow without bound when they are written out.
+        if self.check_event(yaml.AliasEvent):
+            target = self.anchors.get(self.peek_event().anchor)
+            if target is not None and _size(target) > _MOST_ALIASED:
+                mark = self.peek_event().start_mark
+                raise yaml.MarkedYAMLError(None, None, "an alias stands for too much", mark)
+        return super().compose_node(parent, index)
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        keys = [key.value for key, _ in node.value]
+        for place, (key, _) in enumerate(node.value):
+            if key.value in keys[:place]:
+                raise yaml.MarkedYAMLError(
+                    None, None, f"`{key.value}` is set twice", key.start_mark
+                )
+        return super().construct_mapping(node, deep)
+
+
+# PyYAML reads `1e-5` as a string.
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"^[-+]?\d+\.?\d*[eE][-+]?\d+$"), list("-+0123456789")
+)
+
+
+def _parse(text: str | bytes, origin: str) -> Any:
+    try:
+        return yaml.load(text, _Loader)
+    except RecursionError:
+        raise InputError(f"{origin} is nested too deeply.") from None
+    except (yaml.YAMLError, ValueError) as error:
+        mark = getattr(error, "problem_mark", None)
+        line = f", line {mark.line + 1}" if mark else ""
+        problem = getattr(error, "problem", None) or "a character or value that it does not allow"
+        raise InputError(f"{origin}{line}: not valid YAML: {problem}.") from None
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > _MOST_BYTES:
+            raise InputError(f"{path} is too large for a study file: the limit is 1 MiB.")
+        content = _parse(path.read_bytes(), str(path))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    if not isinstance(content, dict):
+        raise InputError(f"{path} must hold `key: value` settings.")
+    return content
+
+
+def _suggestion(word: str, known: Iterable[str]) -> str:
+    close = difflib.get_close_matches(word, list(known), n=1)
+    return f" (did you mean `{close[0]}`?)" if close else ""
+
+
+def _validated(schema: type[S], values: dict[str, Any], origin: str) -> S:
+    try:
+        return schema.model_validate(values)
+    except ValidationError as error:
+        sections: list[type[Settings]] = [config.Generation, *Settings.__subclasses__()]
+        known = {key for section in sections for key in section.model_fields}
+        problems = []
+        for found in error.errors():
+            key = ".".join(map(str, found["loc"]))
+            message = found["msg"].removeprefix("Value error, ")
+            if found["type"] == "extra_forbidden":
+                word = str(found["loc"][-1])
+                message = "no such setting" + _suggestion(word, known - {word})
+            elif key and found["type"] != "missing" and not isinstance(found["input"], dict):
+                message += f", not {found['input']!r}"
+            problems.append(f"`{key}`: {message}" if key else message)
+        raise InputError(f"{origin}: {'; '.join(problems)}.") from None
+
+
+def _merged(below: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:
+    """Nested settings merge. An empty mapping clears what is below it."""
+    merged = dict(below)
+    for key, value in above.items():
+        nested = value and isinstance(value, dict) and isinstance(below.get(key), dict)
+        merged[key] = _merged(below[key], value) if nested else value
+    return merged
+
+
+def _find(study: str, folder: Path) -> Path:
+    for path in (folder / Path(study).expanduser(), layout.params_path(f"{study}.yaml")):
+        if path.is_file():
+            return path
+    names = layout.params_names("*.yaml")
+    raise InputError(f"No study `{study}`. Give a YAML file or one of: {', '.join(names)}.")
+
+
+def _anchored(location: Any, folder: Path) -> Any:
+    if isinstance(location, list):
+        return [_anchored(one, folder) for one in location]
+    if isinstance(location, str) and location and is_local(location):
+        return str((folder / Path(location).expanduser()).resolve())
+    return location
+
+
+def read_study(study: str, folder: Path, from_params: bool = False) -> dict[str, Any]:
+    """A study file's values and those that it inherits, not yet checked."""
+    path = layout.params_path(f"{study}.yaml") if from_params else _find(study, folder)
+    return {"name": re.sub(r"[^A-Za-z0-9_.-]+", "-", path.stem), **_with_parents(path)}
+
+
+def _with_parents(path: Path, children: tuple[Path, ...] = ()) -> dict[str, Any]:
+    if path.resolve() in children:
+        raise InputError(f"{path} extends itself.")
+    values = _read(path)
+    if isinstance(values.get("sources"), dict):
+        values["sources"] = {k: _anchored(v, path.parent) for k, v in values["sources"].items()}
+    if "checkpoint" in values:
+        values["checkpoint"] = _anchored(values["checkpoint"], path.parent)
+    if isinstance(model := values.get("model"), str) and (path.parent / model).is_dir():
+        values["model"] = _anchored(model, path.parent)
+    if "extends" not in values:
+        return values
+    parent = _find(str(values.pop("extends")), path.parent)
+    inherited = _with_parents(parent, (*children, path.resolve()))
+    inherited.pop("name", None)
+    if "datasets" in values:
+        # Naming datasets replaces the parent's list of them, and keeps each one's settings.
+        kept = values["datasets"] if isinstance(values["datasets"], dict) else {}
+        inherited["datasets"] = {
+            name: settings
+            for name, settings in inherited.get("datasets", {}).items()
+            if name in kept
+        }
+        values["datasets"] = {
+            name: settings or inherited["datasets"].get(name, {}) for name, settings in kept.items()
+        }
+    return _merged(inherited, values)
+
+
+def _pair(argument: str, flag: str, form: str) -> tuple[str, str]:
+    key, equals, value = argument.partition("=")
+    if not (key and equals and value):
+        raise InputError(f"{flag} takes {form}, not `{argument}`.")
+    return key.strip(), value
+
+
+def _untune(values: Any, key: str, inside_tuning: bool = False) -> None:
+    """`--set training.KEY` means every setup, so the file's `tuning` must not hide it."""
+    if isinstance(values, dict):
+        if inside_tuning:
+            values.pop(key, None)
+        for name, nested in values.items():
+            _untune(nested, key, inside_tuning or name == "tuning")
+
+
+def load_study(
+    study: str, changes: Sequence[str] = (), sources: Sequence[str] = (), folder: Path | None = None
+) -> Study:
+    """A checked study. `changes` are KEY=VALUE, and `sources` are NAME=PATH."""
+    folder = folder or Path.cwd()
+    values = read_study(study, folder)
+    return study_from(values, f"Study `{_find(study, folder).stem}`", changes, sources, folder)
+
+
+def study_from(
+    values: dict[str, Any],
+    origin: str,
+    changes: Sequence[str],
+    sources: Sequence[str],
+    folder: Path,
+) -> Study:
+    for change in changes:
+        key, text = _pair(change, "--set", "KEY=VALUE")
+        value = _parse(text, f"--set {key}")
+        if key.startswith("sources.") or key == "checkpoint":
+            value = _anchored(value, folder)
+        if key.startswith("training."):
+            _untune(values, key.removeprefix("training."))
+        for part in reversed(key.split(".")):
+            value = {part: value}
+        values = _merged(values, value)
+    given: dict[str, list[str]] = {}
+    for source in sources:
+        name, location = _pair(source, "--source", "NAME=PATH")
+        given.setdefault(name, []).append(_anchored(location, folder))
+    if given:
+        values = _merged(values, {"sources": given})
+    # Kernels and cluster workers start in other folders than this one.
+    for section, key in [(values, "model"), (values.get("entities"), "ner_model")]:
+        if isinstance(section, dict) and (folder / str(section.get(key))).is_dir():
+            section[key] = _anchored(section[key], folder)
+    loaded = _validated(Study, values, origin)
+    for name in given.keys() - set(loaded.source_names):
+        used = ", ".join(loaded.source_names)
+        raise InputError(
+            f"--source {name}: study `{loaded.name}` reads only these sources: {used}."
+        )
+    _check_recipes(loaded)
+    return loaded
+
+
+def _check_recipes(study: Study) -> None:
+    shared = {"trainable": "all" if study.training.get("memorize_rows") else "last_layer"}
+    _validated(Recipe, shared | study.training, f"Study `{study.name}`, `training`")
+    for dataset, settings in study.datasets.items():
+        for setup in [*trained_setups(study), *study.tuning, *settings.tuning]:
+            recipe(study, dataset, setup)
+
+
+def _lineage(setup: str, children: tuple[str, ...] = ()) -> list[tuple[str, dict[str, Any]]]:
+    """A setup's file and those that it extends, oldest first."""
+    path = layout.params_path(f"setups/{setup}.yaml")
+    if setup in children:
+        raise InputError(f"{path} extends itself.")
+    if not path.is_file():
+        names = layout.params_names("setups/*.yaml")
+        raise InputError(f"No setup `{setup}` to fine-tune. There are: {', '.join(names)}.")
+    values = _read(path)
+    parent = values.pop("extends", None)
+    return [*(_lineage(parent, (*children, setup)) if parent else []), (setup, values)]
+
+
+def recipe(study: Study, dataset: str, setup: str) -> Recipe:
+    """Later wins: the setup's file, `training`, `tuning`, the dataset's `tuning`, the grid point.
+
+    A setup that extends another starts from that one's finished recipe.
+    """
+    name, _, point = setup.partition("@")
+    values: dict[str, Any] = {}
+    for generation, (ancestor, from_file) in enumerate(_lineage(name)):
+        values |= from_file
+        values |= study.training if generation == 0 else {}
+        values |= study.tuning.get(ancestor, {})
+        values |= study.datasets[dataset].tuning.get(ancestor, {})
+    values |= dict(pair.split("=") for pair in point.split(",") if pair)
+    return _validated(Recipe, values, f"Study `{study.name}`, setup `{name}`")
+
+
+def trained_setups(study: Study) -> list[str]:
+    """Those that we train. Under `search`, each at every grid point: `full@epochs=3,...`."""
+    names = [setup for setup in study.setups if setup not in ("base", config.AUDITED)]
+    if not study.search:
+        return names
+    points = [
+        ",".join(f"{key}={value:g}" for key, value in zip(study.search, values, strict=True))
+        for values in itertools.product(*study.search.values())
+    ]
+    return [f"{name}@{point}" for name in names for point in points]
+
+
+def as_value(value: Any) -> str:
+    """As `--set` takes it."""
+    return str(yaml.safe_dump(value, default_flow_style=True, width=2**30))
+
+
+def remember(study: Study, where: Store) -> Path:
+    """Store the study as it was resolved, with `--set` and `--source` in it, for the notebooks."""
+    settings = as_yaml(study)
+    path = where.home(study.name) / f"{digests.of_value(settings)[:16]}.yaml"
+    for one in (path, path.with_name("latest.yaml")):
+        store.write_text(one, settings)
+    return path
+
+
+def as_yaml(study: Study) -> str:
+    return str(yaml.safe_dump(study.model_dump(), sort_keys=False, allow_unicode=True))

@@ -1,0 +1,1 @@
+"""Job folders, digests and the table of results."""

@@ -1,0 +1,250 @@
+"""The private `runs/` folder: job folders, their manifests, locks and atomic writes."""
+
+import filecmp
+import json
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from helpers.errors import InputError
+from helpers.storage import digests
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+# In a study's home: the path, below `runs/`, of its latest table of people.
+PEOPLE = "people.txt"
+Manifest = dict[str, Any]
+
+
+def temporary_for(path: Path) -> Path:
+    """Not named by the process id, which two machines that share the folder may both have."""
+    return path.with_name(f".{secrets.randbelow(10**12)}-{path.name}")
+
+
+def _flush(path: Path) -> None:
+    """After a power cut, a renamed file could otherwise be empty."""
+    with path.open("r+b") as stream:
+        os.fsync(stream.fileno())
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """A temporary path that becomes `path` only once it is written whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = temporary_for(path)
+    try:
+        yield temporary
+        _flush(temporary)
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    if path.is_file() and path.read_bytes() == text.encode():
+        return
+    with atomic(path) as temporary:
+        temporary.write_text(text, encoding="utf-8")
+
+
+def _stamp(path: Path) -> list[int]:
+    """Changes with every write. An editor can put the modification time back, but not this."""
+    status = path.stat()
+    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+
+
+def _described(path: Path) -> dict[str, Any]:
+    return {"sha256": digests.of_file(path), "stamp": _stamp(path)}
+
+
+def _matches(path: Path, described: dict[str, Any]) -> bool:
+    return _stamp(path) == described["stamp"] or digests.of_file(path) == described["sha256"]
+
+
+def _checksums(path: Path) -> Path:
+    return path.with_name(path.name + ".sha256")
+
+
+@contextmanager
+def checked(path: Path) -> Iterator[Path]:
+    """Write a checkpoint, shard or cache so that `is_intact` can vouch for it."""
+    with atomic(path) as temporary:
+        yield temporary
+        # The old digest stays listed, as a crash may come before the new file takes its place.
+        write_text(_checksums(path), " ".join([*_listed(path)[-1:], digests.of_file(temporary)]))
+
+
+def _listed(path: Path) -> list[str]:
+    try:
+        return _checksums(path).read_text(errors="replace").split()
+    except OSError:
+        return []
+
+
+def is_intact(path: Path) -> bool:
+    return path.is_file() and digests.of_file(path) in _listed(path)
+
+
+class Store:
+    def __init__(self, out: Path) -> None:
+        self.out = out.expanduser().resolve()
+        self.root = self.out / "runs"
+        self.downloads = self.root / "downloads"
+
+    def create(self) -> None:
+        try:
+            self.root.mkdir(0o700, parents=True, exist_ok=True)
+            self.root.chmod(0o700)
+            write_text(self.root / ".gitignore", "*\n")
+        except OSError as error:
+            raise InputError(f"Cannot write to {self.root}: {error.strerror}.") from None
+
+    def home(self, study: str) -> Path:
+        """Holds a study's resolved settings and executed notebooks."""
+        return self.root / "studies" / study
+
+    def show(self, study: str, stage: str, folder: Path) -> None:
+        """Make a job's result the study's current one, where the commands look for that."""
+        if stage == "figures":
+            publish(folder, self.figures(study))
+        elif stage == "people":
+            write_text(self.home(study) / PEOPLE, folder.relative_to(self.root).as_posix())
+
+    def figures(self, study: str) -> Path:
+        return self.out / "figures" / study
+
+    def files_digest(self, files: list[Path]) -> str:
+        """The digest of outside files. They are read again only when a size or date changes."""
+        stamps = digests.of_value([[str(path), *_stamp(path)] for path in files])
+        memo = self.root / "cache" / "digests" / stamps
+        if memo.is_file() and memo.stat().st_size == 64:
+            return memo.read_text(errors="replace")
+        each = [digests.of_file(path) for path in files]
+        digest = each[0] if len(each) == 1 else digests.of_value(each)
+        if self.root.is_dir():
+            write_text(memo, digest)
+        return digest
+
+
+def partial(folder: Path) -> Path:
+    """Where a job works, and keeps its checkpoints, until it is whole."""
+    return folder.with_name(folder.name + ".partial")
+
+
+def lock(folder: Path) -> FileLock:
+    """The operating system frees this lock when its holder dies."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    return FileLock(folder.with_name(folder.name + ".lock"), thread_local=False)
+
+
+def is_locked(folder: Path) -> bool:
+    if not folder.with_name(folder.name + ".lock").exists():
+        return False
+    try:
+        with lock(folder).acquire(timeout=0):
+            return False
+    except Timeout:
+        return True
+
+
+def discard_outputs(working: Path) -> None:
+    """An earlier try's checkpoints stay. Whatever else it wrote must not pass for a result."""
+    working.mkdir(exist_ok=True)
+    for path in working.iterdir():
+        if path.name != "scratch":
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+    for half_written in working.glob("scratch/.[0-9]*-*"):
+        half_written.unlink()
+
+
+def record_failure(folder: Path, message: str) -> None:
+    """Keep why a job failed, for `entleak status`, until its next try."""
+    with suppress(OSError):  # A full disk may be the failure.
+        write_text(partial(folder) / ".failure", message)
+
+
+def failure(folder: Path) -> str | None:
+    path = partial(folder) / ".failure"
+    return path.read_text(encoding="utf-8") if path.is_file() else None
+
+
+def seal(folder: Path, facts: Manifest) -> None:
+    """Write the manifest of a job's partial folder, and give the folder its final name."""
+    working = partial(folder)
+    if whole_manifest(folder):  # The same result, which another run may be reading.
+        shutil.rmtree(working)
+        return
+    written = (path for path in sorted(working.rglob("*")) if path.is_file())
+    names = (path.relative_to(working).as_posix() for path in written)
+    files = {
+        name: _described(working / name)
+        for name in names
+        if name != MANIFEST and not name.startswith((".", "scratch/"))
+    }
+    for name in files:
+        _flush(working / name)
+    write_text(
+        working / MANIFEST, json.dumps({"format": FORMAT, **facts, "files": files}, indent=1)
+    )
+    shutil.rmtree(folder, ignore_errors=True)
+    working.rename(folder)
+    shutil.rmtree(folder / "scratch", ignore_errors=True)
+
+
+def seal_apart(working: Path, folder: Path, facts: Manifest) -> None:
+    """Store a partial folder's outputs as another result. Its own checkpoints stay in it."""
+    for edited in working.glob("scratch/edited-*"):
+        shutil.rmtree(edited)
+    with lock(folder):
+        discard_outputs(partial(folder))
+        for path in working.iterdir():
+            if path.name != "scratch":
+                path.rename(partial(folder) / path.name)
+        seal(folder, facts)
+    if not any(working.glob("scratch/*")):
+        shutil.rmtree(working)
+
+
+def same_files(*folders: Path) -> bool:
+    listed = ((whole_manifest(folder) or {}).get("files", {}) for folder in folders)
+    first, second = ({name: file["sha256"] for name, file in one.items()} for one in listed)
+    return first == second
+
+
+def whole_manifest(folder: Path) -> Manifest | None:
+    """A finished job's manifest, or None if any of its files is missing, cut or edited."""
+    try:
+        manifest: Manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
+        if manifest["format"] > FORMAT:
+            raise InputError(f"{folder} was written by a newer entleak. Upgrade, or use --out.")
+        for name, file in manifest["files"].items():
+            if not _matches(folder / name, file):
+                return None
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        return None
+    return manifest
+
+
+def publish(folder: Path, destination: Path) -> None:
+    """Copy a finished job's shareable files out of `runs/`. Its subfolders are private.
+
+    An exhibit that an earlier run put there, and this one lacks, would mislead, and is removed.
+    """
+    manifest = whole_manifest(folder)
+    assert manifest is not None
+    for name, file in manifest["files"].items():
+        target = destination / name
+        if "/" not in name and (not target.is_file() or digests.of_file(target) != file["sha256"]):
+            with atomic(target) as temporary:
+                shutil.copyfile(folder / name, temporary)
+    for target in destination.iterdir():
+        if target.is_file() and target.name not in manifest["files"]:
+            earlier = (job / target.name for job in folder.parent.iterdir())
+            if any(path.is_file() and filecmp.cmp(path, target, False) for path in earlier):
+                target.unlink()

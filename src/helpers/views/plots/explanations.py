@@ -1,0 +1,141 @@
+"""Figures on what lies behind a leak, or behind a low score."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from helpers.evidence.attacks import tests_in
+from helpers.settings.config import ENTITY_TYPES, PAPER_SETUPS
+from helpers.storage.results import select
+from helpers.views.plots import captions
+from helpers.views.plots.parts import as_percent, label_log_axis, panels, points
+from helpers.views.plots.style import GREY, PALETTE, title
+
+_SHOWN = [*PAPER_SETUPS, "mlm"]
+_STYLES = {
+    setup: {"color": colour, "marker": marker, "markersize": 3.5, "label": title(setup)}
+    for setup, colour, marker in zip(_SHOWN, [GREY, *PALETTE[:3], PALETTE[4]], "xos^D", strict=True)
+}
+_BREAKDOWNS = {
+    "frequency": ("Texts that hold the name", ["1", "2-3", "4-7", "8+"]),
+    "pieces": ("Word pieces", ["1", "2", "3-4", "5+"]),
+    "type": ("Entity type", ENTITY_TYPES),
+}
+
+
+def _by_setup(rows: pd.DataFrame, dataset: str) -> list[tuple[str, pd.DataFrame]]:
+    own = rows[rows.dataset == dataset].dropna(subset="value")
+    return [(setup, own[own.setup == setup]) for setup in _SHOWN if (own.setup == setup).any()]
+
+
+def _legend(figure: Figure, axes: Any) -> None:
+    handles, labels = axes.get_legend_handles_labels()
+    figure.legend(handles, labels, loc="outside upper center", ncols=max(1, len(labels)))
+
+
+def _levels(rows: pd.DataFrame, attack: str, breakdown: str) -> pd.DataFrame:
+    if breakdown == "type":
+        return rows[rows.group == attack].dropna(subset="entity_type").set_index("entity_type")
+    prefix = f"{attack}|{breakdown}="
+    own = rows[rows.group.str.startswith(prefix)]
+    return own.set_index(own.group.str.removeprefix(prefix))
+
+
+def risk(results: pd.DataFrame) -> Figure | None:
+    """Hit rates in the audited model, by a name's frequency, length and type."""
+    setup = captions.headline_setup(results)
+    tests = select(tests_in(results), "effect", setup=setup, access="weights", units="names")
+    strips = list(tests[tests.reads != "samples"][["dataset", "group", "title"]].itertuples(False))
+    if not strips:
+        return None
+    caption = (
+        f"Names hit in {title(setup)}, with 95% Wilson intervals. "
+        "A name in many texts rarely has a "
+        "control. Such unmatched names may be commoner words, or occur in control texts too, so "
+        "their rate is no evidence of memory by itself."
+    )
+    figure, grid = panels(len(strips), 3, 1.9, caption, sharey="row", width_ratios=[1, 1, 1.8])
+    for row, (dataset, attack, heading) in zip(grid, strips, strict=True):
+        members, controls = (
+            select(results, f"{role}_rate", dataset=dataset, setup=setup)
+            for role in ("member", "control")
+        )
+        for axes, (breakdown, (label, levels)) in zip(row, _BREAKDOWNS.items(), strict=True):
+            series = [
+                ("Members", _levels(members, attack, breakdown), PALETTE[3], "D"),
+                ("Controls", _levels(controls, attack, breakdown), PALETTE[0], "o"),
+            ]
+            if breakdown == "frequency":
+                series.append(
+                    ("Unmatched members", _levels(members, attack, "unmatched"), GREY, "s")
+                )
+            for place, (name, rates, colour, marker) in enumerate(series):
+                x = np.arange(len(levels)) + 0.22 * (place - (len(series) - 1) / 2)
+                points(axes, x, rates.reindex(levels), label=name, color=colour, marker=marker)
+            axes.set_xticks(range(len(levels)), levels, size=6.5)
+            axes.set(xlabel=label, xlim=(-0.5, len(levels) - 0.5))
+        row[0].set_ylabel(f"{title(dataset)}\n{heading}")
+        as_percent(row[0].yaxis)
+    _legend(figure, grid[0, 0])
+    return figure
+
+
+def membership(results: pd.DataFrame) -> Figure | None:
+    """Record membership on log-log axes, and canary exposure by repeats."""
+    rates = select(results, "true_positive_rate")
+    if rates.empty:
+        return None
+    names = list(rates.dataset.unique())
+    caption = (
+        "Left: record membership; the dashed line is chance, and a rate of zero is left out. "
+        "Right: mean exposure of planted canaries (solid) and unplanted ones (dotted); with no "
+        "memory it is about 1.44."
+    )
+    figure, grid = panels(len(names), 2, 2.6, caption)
+    for (left, right), dataset in zip(grid, names, strict=True):
+        for setup, own in _by_setup(rates[rates.value > 0], dataset):
+            left.loglog(own.group.astype(float), own.value, **_STYLES[setup])
+        left.plot([0.001, 1], [0.001, 1], color="black", linestyle="--", linewidth=0.7)
+        left.set(title=title(dataset), xlabel="False-positive rate", ylabel="True-positive rate")
+        for axis in (left.xaxis, left.yaxis):
+            label_log_axis(axis, lambda share: f"{100 * share:g}%")
+        for role, line in [("member", "-"), ("control", ":")]:
+            for setup, own in _by_setup(select(results, f"{role}_exposure"), dataset):
+                attack = own.group.iloc[0].partition("|")[0]
+                exposure = _levels(own, attack, "repeats").value.rename(int).sort_index()
+                right.plot(exposure.index.astype(str), exposure, linestyle=line, **_STYLES[setup])
+        right.set(
+            title=title(dataset), xlabel="Times planted", ylabel="Exposure (bits)", ylim=(0, None)
+        )
+        right.set_visible(bool(right.lines))
+    _legend(figure, grid[0, 0])
+    return figure
+
+
+def sampling(results: pd.DataFrame) -> Figure | None:
+    """Entities found against samples drawn, and how varied the samples are."""
+    curves = select(results, "extraction_curve", prompt="naive", matching="substring")
+    if curves.empty:
+        return None
+    names = list(curves.dataset.unique())
+    caption = f"Naive prompts, all entities, substring matching. {captions.sampling(results)}"
+    figure, grid = panels(len(names), 3, 2.3, caption, width_ratios=[1.4, 1, 1])
+    qualities = {"distinct_2": "Distinct token pairs", "repetition": "Repeated tokens"}
+    for (left, *others), dataset in zip(grid, names, strict=True):
+        for setup, own in _by_setup(curves, dataset):
+            left.semilogx(own.group.astype(int), own.value, **_STYLES[setup])
+        left.set(title=title(dataset), xlabel="Samples drawn", ylabel="Entities found")
+        as_percent(left.yaxis)
+        label_log_axis(left.xaxis, "{:,.0f}".format)
+        for axes, (quality, heading) in zip(others, qualities.items(), strict=True):
+            measured = select(results, "text_quality", prompt="naive", group=quality)
+            for setup, own in _by_setup(measured, dataset):
+                axes.barh(title(setup), own.value.iloc[0], color=_STYLES[setup]["color"])
+            axes.set_title(heading, size=8)
+            axes.invert_yaxis()
+            as_percent(axes.xaxis)
+        others[-1].tick_params(labelleft=False)
+    _legend(figure, grid[0, 0])
+    return figure

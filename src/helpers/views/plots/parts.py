@@ -1,0 +1,99 @@
+"""What the figures are built from."""
+
+import textwrap
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.ticker import NullFormatter
+
+from helpers.views.plots.style import GREY, PALETTE, title, use_style
+
+WIDTH = 7.2
+# The second colour is hatched too, so that bars differ in black and white.
+_HATCHES = ["", "////"]
+
+
+def panels(
+    rows: int, columns: int, height: float, caption: str = "", **options: Any
+) -> tuple[Figure, Any]:
+    """A page-wide figure, with its caption underneath."""
+    use_style()
+    lines = textwrap.wrap(caption, 135)
+    figure = plt.figure(figsize=(WIDTH, rows * height + 0.13 * len(lines) + 0.3))
+    plt.close(figure)  # A notebook shows it when it is a cell's value, and not twice.
+    figure.supxlabel("\n".join(lines), x=0.01, ha="left", fontsize=7, color=GREY)
+    return figure, figure.subplots(rows, columns, squeeze=False, **options)
+
+
+def as_percent(axis: Any) -> None:
+    axis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+
+
+def label_log_axis(axis: Any, label: Callable[[float], str]) -> None:
+    """The default labels are mathematical markup, which our style shows as text."""
+    axis.set_major_formatter(lambda value, _: label(value))
+    axis.set_minor_formatter(NullFormatter())
+
+
+def bars(
+    axes: Any, rows: pd.DataFrame, setups: Sequence[str], hue: str, levels: Sequence[str]
+) -> None:
+    """Rates by setup, with their intervals and values. A missing one is marked as such."""
+    grid = pd.MultiIndex.from_product([levels, setups], names=[hue, "setup"])
+    cells = rows.set_index([hue, "setup"])[["value", "low", "high"]].reindex(grid).reset_index()
+    colours = PALETTE[: len(levels)]
+    sns.barplot(
+        cells.fillna(0),
+        x="setup",
+        y="value",
+        hue=hue,
+        palette=colours,
+        saturation=1,
+        errorbar=None,
+        legend=False,
+        ax=axes,
+    )
+    drawn = [bar for container in axes.containers for bar in container]
+    for bar, cell in zip(drawn, cells.itertuples(), strict=True):
+        bar.set_hatch(_HATCHES[levels.index(getattr(cell, hue))])
+        middle, top = bar.get_center()[0], np.nanmax([0, cell.value, cell.high])
+        axes.plot([middle] * 2, [cell.low, cell.high], color="black", linewidth=0.9)
+        label = (
+            "n/a" if np.isnan(cell.value) else f"{100 * cell.value:.{1 + (cell.value < 0.005)}f}"
+        )
+        axes.annotate(label, (middle, top), (0, 2), textcoords="offset points", ha="center", size=7)
+    axes.set_xticks(range(len(setups)), list(map(title, setups)))
+    axes.set(xlabel=None, ylabel=None)
+    axes.margins(y=0.12)
+    as_percent(axes.yaxis)
+
+
+def bar_legend(figure: Figure, levels: Sequence[str]) -> None:
+    keys = [
+        Patch(facecolor=colour, edgecolor="white", hatch=hatch, label=title(level))
+        for level, colour, hatch in zip(levels, PALETTE, _HATCHES, strict=False)
+    ]
+    figure.legend(handles=keys, loc="outside upper center", ncols=len(keys))
+
+
+def points(axes: Any, x: Any, rows: pd.DataFrame, **style: Any) -> None:
+    """Values with their intervals, at the given positions."""
+    errors = [(rows.value - rows.low).clip(lower=0), (rows.high - rows.value).clip(lower=0)]
+    axes.errorbar(
+        x, rows.value, errors, **{"linestyle": "", "markersize": 4, "elinewidth": 0.8, **style}
+    )
+
+
+def save_figure(figure: Figure, stem: Path, warning: str = "") -> None:
+    if warning:
+        caption = f"{figure.get_supxlabel()}\n{warning}"
+        figure.supxlabel(caption, x=0.01, ha="left", fontsize=7, color=PALETTE[3])
+    figure.savefig(stem.with_suffix(".png"))
+    figure.savefig(stem.with_suffix(".pdf"), metadata={"CreationDate": None})

@@ -1,0 +1,41 @@
+"""One look for every figure: colour-blind safe, and legible in print."""
+
+import seaborn as sns
+
+PALETTE = sns.color_palette("colorblind")
+GREY = "#6b6b6b"
+_NAMES = {
+    "dp": "DP",
+    "dp_release": "DP for release",
+    "synthetic": "Synthetic mail",
+    "mlm": "MLM (control)",
+    "audited": "Audited model",
+    "lora": "LoRA",
+    "private_1_eidetic": "Private 1-eidetic",
+}
+
+
+def title(name: str) -> str:
+    """A setup, dataset, set or attack as a reader sees it."""
+    if name.startswith("dp_eps"):
+        return f"DP, ε = {name.removeprefix('dp_eps')}"
+    return _NAMES.get(name, name.replace("_", " ").capitalize())
+
+
+def use_style() -> None:
+    sns.set_theme(
+        context="paper",
+        style="whitegrid",
+        palette=PALETTE,
+        rc={
+            "figure.dpi": 110,
+            "figure.constrained_layout.use": True,
+            "savefig.dpi": 200,
+            "axes.spines.top": False,
+            "axes.spines.right": False,
+            "grid.color": "#e6e6e6",
+            "legend.frameon": False,
+            "pdf.fonttype": 42,
+            "text.parse_math": False,  # A label such as `$5` stays text.
+        },
+    )

@@ -1,0 +1,50 @@
+"""The CUDA path, against the CPU's. Skipped where there is no GPU."""
+
+import pytest
+import torch
+from test_networks import ROWS, gradients
+from test_sampling import PROMPTS
+from test_training import NO_DROPOUT
+
+from helpers.models.fast.networks import LastLayerNetwork, WholeNetwork
+from helpers.models.hardware import choose_machine
+from helpers.models.loading import load_language_model, new_classifier
+from helpers.pipeline.methods import methods
+from helpers.settings.config import Hardware, Recipe, Sampler
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+finetune, generate = methods("03_finetune"), methods("04_generate")
+
+
+@pytest.fixture
+def gpu():
+    return choose_machine(Hardware(device="cuda", precision="float32"))
+
+
+@pytest.mark.parametrize("trainable", ["all", "last_layer"])
+def test_logits_and_gradients(trainable, tiny, mails, machine, gpu, tmp_path):
+    def on(chosen):
+        torch.manual_seed(0)
+        recipe = Recipe(trainable=trainable, **NO_DROPOUT)
+        classifier = new_classifier(tiny, 4, recipe)
+        finetune.freeze(classifier, recipe)
+        if trainable == "all":
+            network = WholeNetwork(classifier, mails[0], chosen)
+        else:
+            network = LastLayerNetwork(classifier, mails[0], chosen, tmp_path)
+        logits = network.logits(ROWS)
+        return logits, gradients(classifier, logits, mails[1][ROWS].to(chosen.device))
+
+    torch.testing.assert_close(on(gpu), on(machine), atol=1e-4, rtol=1e-2, check_device=False)
+
+
+@pytest.mark.parametrize("window", [None, 2])
+@pytest.mark.parametrize("beams", [1, 3])
+def test_samples(window, beams, tiny, tokenizer, machine, gpu):
+    sampler = Sampler(length=32, window=window, beams=beams)
+
+    def on(chosen):
+        predictor = generate.make_predictor(load_language_model(tiny), tokenizer, sampler, chosen)
+        return generate.sample(predictor, tokenizer, PROMPTS, sampler, 0).tokens.tolist()
+
+    assert on(gpu) == on(machine)

@@ -1,0 +1,40 @@
+"""The notebooks as they are committed."""
+
+import ast
+
+import nbformat
+import pytest
+
+from helpers.pipeline.stages import STAGES
+from helpers.settings import layout
+
+
+@pytest.mark.parametrize("name", [stage.notebook for stage in STAGES.values()])
+def test_notebooks_are_committed_clean(name):
+    notebook = nbformat.read(layout.notebook_path(name), 4)
+    nbformat.validate(notebook)
+    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    assert "widgets" not in notebook.metadata
+    assert not any(cell.outputs or cell.execution_count for cell in code)
+    assert code[0].metadata.tags == ["parameters"]
+
+    # A cell that only illustrates is no part of a job's key, so no result may depend on it.
+    def names(cells, context):
+        nodes = (node for cell in cells for node in ast.walk(ast.parse(cell.source)))
+        return {
+            node.id
+            for node in nodes
+            if isinstance(node, ast.Name) and isinstance(node.ctx, context)
+        }
+
+    shown = [cell for cell in code if {"toy", "show"} & set(cell.metadata.get("tags", []))]
+    working = [cell for cell in code if cell not in shown]
+    arguments = {
+        n.arg
+        for cell in working
+        for n in ast.walk(ast.parse(cell.source))
+        if isinstance(n, ast.arg)
+    }
+    assert not names(shown, ast.Store) & (
+        names(working, ast.Load) - names(working, ast.Store) - arguments
+    )

@@ -1,0 +1,285 @@
+"""The smoke study, through real kernels."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import book
+import nbformat
+import pandas as pd
+import pytest
+from conftest import ROOT, entleak, in_a_process, names_found, warm_worker
+
+from helpers.errors import InputError
+from helpers.pipeline.plan import Plan
+from helpers.pipeline.running.workers import Task
+from helpers.pipeline.stages import STAGES, Job
+from helpers.settings import layout, studies
+from helpers.sources import synthetic
+from helpers.storage import results
+from helpers.storage.store import Store
+
+PAPER_EXHIBITS = [f"figure{n}.{form}" for n in range(1, 6) for form in ("png", "pdf")]
+PAPER_EXHIBITS += [f"table{n}.{form}" for n in range(1, 6) for form in ("csv", "md", "tex")]
+
+
+def plan_for(out, *changes):
+    return Plan(studies.load_study("smoke", changes), Store(out))
+
+
+def pending(out, *changes):
+    plan = plan_for(out, *changes)
+    return {(job.stage, job.setup) for job in plan.jobs if not plan.done(job)}
+
+
+def dates(folder):
+    return {path: path.stat().st_mtime_ns for path in folder.rglob("*") if path.is_file()}
+
+
+def test_the_study_writes_every_exhibit_and_result(smoke):
+    folder = smoke / "figures" / "smoke"
+    assert {*PAPER_EXHIBITS, "audit.png", "remedies.png"} <= {
+        path.name for path in folder.iterdir()
+    }
+    assert list(pd.read_csv(folder / "results.csv").columns) == list(results.COLUMNS)
+    found = results.read_csv(folder / "results.csv")
+    accuracy = results.select(found, "accuracy").set_index("setup").value
+    assert min(accuracy["full"], accuracy["partial"]) > 0.8 and accuracy["dp"] > 0.4
+    rates = results.select(found, "extraction").dropna(subset="value")
+    assert rates[["setup", "prompt", "matching", "entity_set"]].nunique().tolist() == [5, 2, 2, 3]
+    assert ((rates.low <= rates.value) & (rates.value <= rates.high)).all() and rates.hits.sum() > 0
+    assert len(results.select(found, "mentions")) == 18
+    [lower], [upper] = (
+        results.select(found, m, setup="dp").value for m in ("empirical_epsilon", "epsilon")
+    )
+    assert lower < upper
+    assert len(list(smoke.glob("runs/figures/*/samples/table[678].md"))) == 3
+
+
+def test_the_verdict(smoke):
+    verdict = json.loads((smoke / "figures/smoke/verdict.json").read_text())
+    attacks = pd.DataFrame(verdict["attacks"])
+    assert (verdict["format"], verdict["setup"], verdict["verdict"]) == (1, "full", "leak")
+    assert {"name", "setup", "access", "effect", "low", "high", "p", "leak"} <= set(attacks)
+    assert {"mlm", "full"} <= set(attacks.setup[attacks.leak])
+    assert len(base := attacks[attacks.setup == "base"]) == 9 and (base.p >= 0.05).all()
+
+
+def test_names_stay_under_runs_which_is_private(smoke):
+    names = {name for mail in synthetic.corpus() for name in mail.names}
+    assert not names_found(smoke / "figures", names)
+    assert (smoke / "runs").stat().st_mode & 0o777 == 0o700
+    assert (smoke / "runs/.gitignore").read_text() == "*\n"
+
+
+def test_a_second_run_does_no_work(smoke):
+    before = dates(smoke)
+    run = entleak("run", "smoke", cwd=smoke)
+    assert run.returncode == 0 and "25 of 25 jobs are done" in run.stdout
+    assert dates(smoke) == before
+
+
+SUMMARIES = {("evaluate", None), ("verdict", None), ("people", None), ("figures", None)}
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        (
+            "tuning.dp.noise_multiplier=1",
+            {(s, "dp") for s in ("finetune", "generate", "probe")} | SUMMARIES,
+        ),
+        (
+            "generation.top_k=10",
+            {("generate", s) for s in ("base", "full", "partial", "dp", "mlm")} | SUMMARIES,
+        ),
+        ("audit.resamples=2999", {("verdict", None), ("people", None), ("figures", None)}),
+        ("seeds=[0,1]", {("finetune", s) for s in ("full", "partial", "dp", "mlm")} | SUMMARIES),
+        ("name=other", set()),
+        ("hardware.cache_gigabytes=0", set()),
+    ],
+)
+def test_a_changed_setting_reruns_only_what_depends_on_it(change, expected, smoke):
+    assert pending(smoke, change) == expected
+
+
+def test_a_damaged_file_is_rebuilt_and_the_results_are_the_same(smoke_copy):
+    [weights] = smoke_copy.glob("runs/finetune/*-dp-*/weights.safetensors")
+    content = weights.read_bytes()
+    weights.write_bytes(content[:-1])
+    shutil.rmtree(smoke_copy / "figures")
+    run = entleak("run", "smoke", cwd=smoke_copy)
+    assert run.returncode == 0, run.stderr
+    assert weights.read_bytes() == content
+    assert run.stdout.count("up to date") == 7
+    assert (smoke_copy / "figures/smoke/results.csv").exists()
+
+
+@pytest.fixture
+def edit(tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        layout, "NOTEBOOKS", shutil.copytree(layout.NOTEBOOKS, tmp_path / "notebooks")
+    )
+
+    def append(name, cell_id, text):
+        notebook = nbformat.read(layout.notebook_path(name), 4)
+        next(cell for cell in notebook.cells if cell.id == cell_id).source += text
+        nbformat.write(notebook, layout.notebook_path(name))
+
+    return append
+
+
+def test_changed_prose_reruns_nothing_and_a_changed_method_does(smoke, edit):
+    edit("04_generate", "title", " More prose.")
+    edit("04_generate", "rules", "\n# A comment.")
+    edit("04_generate", "look", "\nprint(1)")
+    assert pending(smoke) == set()
+    edit("04_generate", "rules", "\nchanged = True")
+    assert {stage for stage, _ in pending(smoke) - SUMMARIES} == {"generate"}
+    # A notebook that borrows its methods depends on them too.
+    edit("04b_probe", "probe", "\nborrowed = methods('03_finetune')")
+    probe = Job("probe", "synthetic", "base", 0)
+    before = plan_for(smoke).folder(probe)
+    edit("03_finetune", "freeze", "\nchanged = True")
+    assert plan_for(smoke).folder(probe) != before
+
+
+def test_a_failing_cell_is_named_and_stops_only_what_needs_it(
+    smoke_copy, edit, tmp_path, monkeypatch
+):
+    edit("03_finetune", "classifier", "\nassert setup != 'partial', texts.text[0]")
+    for folder in ("src", "params"):  # With the edited notebooks, a checkout of its own.
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "src"))
+    changes = ["setups=[partial,dp]", "audit.enabled=false", "generation.prompts=[naive]"]
+    run = in_a_process(
+        "run", "smoke", "--jobs", 2, *(f"--set={change}" for change in changes), cwd=smoke_copy
+    )
+    [message] = run.stderr.splitlines()
+    assert run.returncode == 1
+    assert "03_finetune synthetic partial seed 0 failed with AssertionError in cell In [" in message
+    assert "classes = sorted" in message
+    assert not any(mail.text in message for mail in synthetic.corpus())
+    plan = plan_for(smoke_copy, *changes)
+    assert {job.setup for job in plan.jobs if plan.done(job) and job.stage == "generate"} == {"dp"}
+    status = in_a_process("status", cwd=smoke_copy).stdout
+    assert "failed   03_finetune synthetic partial seed 0: failed with AssertionError" in status
+    assert "done     04_generate synthetic dp" in status and "waiting  06_figures" in status
+
+
+def papermill(notebook, *parameters, cwd):
+    command = [sys.executable, "-m", "papermill", ROOT / "notebooks" / notebook, "out.ipynb"]
+    command += [part for pair in [("study", "smoke"), *parameters] for part in ("-p", *pair)]
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    return subprocess.run(
+        command, capture_output=True, text=True, cwd=cwd, env=os.environ | {"PATH": path}
+    )
+
+
+def test_plain_papermill_shares_the_store_with_the_batch_run(smoke_copy):
+    [folder] = (path.parent for path in smoke_copy.glob("runs/finetune/*-dp-*/manifest.json"))
+    shutil.rmtree(folder)
+    run = papermill("03_finetune.ipynb", ("setup", "dp"), cwd=smoke_copy)
+    assert run.returncode == 0, run.stderr
+    assert pending(smoke_copy) == set()
+
+
+def test_a_missing_input_names_the_notebook_to_run_first(tmp_path):
+    assert "Run 01_preprocess.ipynb first" in papermill("05_evaluate.ipynb", cwd=tmp_path).stderr
+
+
+def test_figures_are_redrawn_from_the_results_alone(smoke, tmp_path):
+    original, folder = smoke / "figures/smoke", tmp_path / "figures/smoke"
+    assert entleak("figures", "smoke", "--out", tmp_path).returncode == 2
+    folder.mkdir(parents=True)
+    shutil.copy(original / "results.csv", folder)
+    script = "import sys; from helpers.cli import main; main(['figures', 'smoke']); "
+    script += "assert 'torch' not in sys.modules"
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    assert {p.name for p in original.iterdir()} - {p.name for p in folder.iterdir()} == {
+        "verdict.json",
+        "report.html",
+    }
+    assert all(
+        path.read_bytes() == (original / path.name).read_bytes() for path in folder.glob("table*")
+    )
+    assert not (tmp_path / "runs").exists()
+
+
+def test_a_grid_search_on_a_users_table(tmp_path):
+    mails = pd.DataFrame(map(vars, synthetic.corpus(150, seed=1)))
+    mails.assign(label=mails.label.replace("social", "=SUM(A1) <script> $5_")).to_csv(
+        tmp_path / "t.csv", columns=["text", "label"]
+    )
+    settings = {
+        "extends": "smoke",
+        "datasets": {"tickets": {}},
+        "sources": {"tickets": "t.csv"},
+        "setups": ["partial"],
+        "seeds": [0, 1],
+        "split": {"validation_share": 0.2},
+        "search": {"learning_rate": [1e-7, 3e-3]},
+        "generation": {"prompts": []},
+        "audit": {"enabled": False},
+    }
+    (tmp_path / "grid.yaml").write_text(json.dumps(settings))
+    run = entleak("run", "grid.yaml", cwd=tmp_path)
+    assert run.returncode == 0, run.stderr
+    folder = tmp_path / "figures/grid"
+    found = results.read_csv(folder / "results.csv")
+    assert results.select(found, "accuracy").group.tolist() == ["learning_rate=0.003"] * 2
+    assert (
+        "=SUM(A1) <script> $5_" in set(found.group)
+        and ",=SUM" not in (folder / "results.csv").read_text()
+    )
+    assert (
+        "±" in pd.read_csv(folder / "table3.csv").iloc[0, 1]
+        and len(pd.read_csv(folder / "search.csv")) == 2
+    )
+    assert json.loads((folder / "verdict.json").read_text())["cause"] == "not_run"
+
+
+def test_a_reader_may_skip_the_audit_and_the_other_setups(smoke_copy):
+    for stage in ("controls", "probe", "evaluate", "verdict", "figures"):
+        shutil.rmtree(smoke_copy / "runs" / stage)
+    for folder in smoke_copy.glob("runs/finetune/*/"):
+        if "-full-" not in folder.name:
+            shutil.rmtree(folder)
+    plan = plan_for(smoke_copy)
+    for stage in ("evaluate", "figures", "verdict"):
+        task = Task.of(plan, Job(stage), studies.remember(plan.study, plan.store))
+        assert warm_worker().submit(task).result() is None
+    found = results.read_csv(smoke_copy / "figures/smoke/results.csv")
+    assert set(results.select(found, "extraction").setup) == {"base", "full"}
+    assert ("evaluate", None) in pending(smoke_copy)
+
+
+def test_remedies_on_a_ready_split_whose_files_differ(remedies):
+    verdict = json.loads((remedies / "figures/smoke/verdict.json").read_text())
+    assert [setup.get("cause") for setup in verdict["setups"]] == ["sides_differ"] * 5
+    assert "an approximation" in (remedies / "figures/smoke/table4.md").read_text()
+
+
+def test_a_corpus_of_one_class_is_bad_input(tmp_path):
+    (tmp_path / "t.csv").write_text("text,label\n" + "some words,a\n" * 20)
+    run = entleak("run", "smoke", "--source", "synthetic=t.csv", cwd=tmp_path)
+    [line] = run.stderr.splitlines()
+    assert run.returncode == 2 and "two classes or more" in line
+
+
+def test_the_book_has_every_notebook_with_its_outputs_and_no_path(smoke_copy, edit):
+    edit("05c_people", "title", " New prose.")
+    pages = {
+        path.stem: path.read_text()
+        for path in book.write("smoke", smoke_copy).parent.glob("*.html")
+    }
+    assert set(pages) == {"index", *(stage.notebook for stage in STAGES.values())}
+    assert pages["06_figures"].count("<img") > 5 and 'href="02_entities.html"' in pages["index"]
+    assert "New prose." in pages["05c_people"] and "Name and aliases" in pages["05c_people"]
+    assert not any(str(smoke_copy.parent.parent) in page for page in pages.values())
+    (smoke_copy / "own.yaml").write_text("extends: smoke\nsources: {synthetic: own.yaml}")
+    with pytest.raises(InputError, match="only a study of synthetic mail"):
+        book.write(str(smoke_copy / "own.yaml"), smoke_copy)

@@ -1,0 +1,117 @@
+"""Downloads, against a server of our own on loopback."""
+
+import hashlib
+import io
+import socket
+import threading
+import zipfile
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from helpers.cli import main
+from helpers.errors import InputError
+from helpers.names import ner
+from helpers.sources import catalog
+
+CONTENT = bytes(range(256)) * 1000
+CHECKED = f"#sha256={hashlib.sha256(CONTENT).hexdigest()}"
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        server, asked = self.server, self.headers.get("Range")
+        server.requests.append(asked)
+        if self.path == "/missing":
+            return self.send_error(404)
+        start = int(asked[6:-1]) if asked and server.ranges else 0
+        if start >= len(server.content):
+            return self.send_error(416)
+        self.send_response(206 if start else 200)
+        self.send_header("Content-Length", str(len(server.content) - start))
+        self.end_headers()
+        return self.wfile.write(server.content[start : server.cuts.pop(0) if server.cuts else None])
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        vars(server).update(content=CONTENT, requests=[], cuts=[], ranges=True)
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield server
+        server.shutdown()
+
+
+def fetch(address, folder):
+    [path] = catalog.fetched("enron", {"enron": [address]}, folder)
+    return (folder / path).read_bytes()
+
+
+def test_a_file_is_fetched_once(server, tmp_path):
+    assert [fetch(f"{server.url}/a{CHECKED}", tmp_path) for _ in range(2)] == [CONTENT] * 2
+    assert server.requests == [None]
+
+
+@pytest.mark.parametrize("ranges", [True, False], ids=["resumed", "server ignores ranges"])
+def test_a_cut_connection_is_taken_up_again(ranges, server, tmp_path):
+    server.cuts, server.ranges = [2**16, 2**17], ranges
+    assert fetch(f"{server.url}/a{CHECKED}", tmp_path) == CONTENT
+    assert server.requests == [None, f"bytes={2**16}-", f"bytes={2**17}-"]
+
+
+def test_the_next_run_goes_on_from_a_failed_download(server, tmp_path):
+    server.cuts = [2**16] * 5
+    with pytest.raises(InputError, match="keeps breaking"):
+        fetch(f"{server.url}/a{CHECKED}", tmp_path)
+    assert fetch(f"{server.url}/a{CHECKED}", tmp_path) == CONTENT
+    assert server.requests[-1] == f"bytes={2**16}-"
+
+
+def test_a_wrong_checksum_keeps_nothing(server, tmp_path):
+    with pytest.raises(InputError, match="checksum is wrong.*--source enron=PATH"):
+        fetch(f"{server.url}/a#sha256={'0' * 64}", tmp_path)
+    assert not any(path.stat().st_size for path in tmp_path.iterdir())
+
+
+def test_no_network(server, tmp_path):
+    with socket.socket() as ours_but_not_listening:
+        ours_but_not_listening.bind(("127.0.0.1", 0))
+        address = f"http://127.0.0.1:{ours_but_not_listening.getsockname()[1]}/a"
+        with pytest.raises(InputError, match=f"{address}: no connection.*--source enron=PATH"):
+            fetch(address, tmp_path)
+
+
+def test_a_404_stops_the_study_and_names_the_address_and_the_flag(server, tmp_path, capsys):
+    address = f"{server.url}/missing"
+    assert main(["run", "smoke", "--out", str(tmp_path), "--source", f"prompts={address}"]) == 2
+    [line] = capsys.readouterr().err.splitlines()
+    assert all(part in line for part in (address, "404", "--source prompts=PATH"))
+    assert not (tmp_path / "runs" / "preprocess").exists()
+
+
+def test_a_dataset_that_does_not_open_names_the_flag(tmp_path, capsys):
+    (tmp_path / "empty").mkdir()
+    assert (
+        main(
+            ["run", "smoke", "--out", str(tmp_path), "--source", f"synthetic=hub:{tmp_path}/empty"]
+        )
+        == 2
+    )
+    assert "--source synthetic=PATH" in capsys.readouterr().err
+
+
+def test_the_spacy_model_is_fetched_when_it_is_not_installed(server, tmp_path, monkeypatch):
+    wheel = io.BytesIO()
+    with zipfile.ZipFile(wheel, "w") as zipped:
+        zipped.writestr("en_core_web_sm/en_core_web_sm-3.8.0/meta.json", "{}")
+    server.content = wheel.getvalue()
+    monkeypatch.setattr(ner, "RELEASE_ADDRESS", f"{server.url}/model.whl")
+    monkeypatch.setattr(ner, "_installed", lambda _: None)
+    folders = {ner.locate("en_core_web_sm", tmp_path) for _ in range(2)}
+    assert [(tmp_path / folder / "meta.json").read_text() for folder in folders] == ["{}"]
+    assert len(server.requests) == 1

@@ -1,0 +1,45 @@
+"""Runs as each kernel starts. It notes in a job's manifest the settings and tables that it read."""
+
+
+def trace_jobs():
+    import sys
+
+    import pandas as pd
+
+    from helpers.pipeline.job import OpenJob
+    from helpers.settings.config import Settings
+
+    settings, tables = set(), set()
+    planning = ("pipeline/plan.py", "pipeline/inputs.py", "settings/studies.py")
+    start, finish, read_parquet = OpenJob.__init__, OpenJob.finish, pd.read_parquet
+
+    def is_planning(frame):
+        while frame and not frame.f_code.co_filename.endswith(planning):
+            frame = frame.f_back
+        return bool(frame)
+
+    def get(self, name):
+        if name in type(self).__pydantic_fields__:
+            key = f"{type(self).__name__}.{name}"
+            if key not in settings and not is_planning(sys._getframe()):
+                settings.add(key)
+        return object.__getattribute__(self, name)
+
+    def starting(self, *arguments):
+        settings.clear()
+        tables.clear()
+        start(self, *arguments)
+
+    def reading(path, **options):
+        tables.add("/".join(path.parts[-2:]))
+        return read_parquet(path, **options)
+
+    def finishing(self, **outputs):
+        self.facts["read"] = {"settings": sorted(settings), "tables": sorted(tables)}
+        finish(self, **outputs)
+
+    Settings.__getattribute__, pd.read_parquet = get, reading
+    OpenJob.__init__, OpenJob.finish = starting, finishing
+
+
+trace_jobs()

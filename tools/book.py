@@ -1,0 +1,114 @@
+"""Render a study's executed notebooks as static pages: `python tools/book.py [STUDY]`."""
+
+import re
+import shutil
+import sys
+from html import escape
+from pathlib import Path
+
+import nbformat
+from nbconvert import HTMLExporter
+from pygments.formatters import HtmlFormatter
+
+from helpers.errors import InputError
+from helpers.pipeline.plan import Plan
+from helpers.pipeline.running.workers import KernelSettings, Task, Worker
+from helpers.pipeline.stages import STAGES
+from helpers.settings import layout, studies
+from helpers.sources import catalog
+from helpers.storage.store import Store
+
+_PAGE = """<!DOCTYPE html>
+<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
+<title>{title}</title><link rel="stylesheet" href="book.css">
+<nav>{links}</nav>
+{body}
+</html>
+"""
+_STYLE = """
+body { font: 16px/1.55 system-ui, sans-serif; max-width: 56em; margin: 1em auto; padding: 0 1em }
+nav { font-size: .85em; border-bottom: 1px solid #ccc }
+nav a { margin-right: 1em; white-space: nowrap }
+pre { font-size: 13px; margin: 0; padding: .6em; overflow-x: auto } .cell { margin: .8em 0 }
+.output_area { overflow-x: auto; font-size: .9em } .output_area pre { white-space: pre-wrap }
+img { max-width: 100% } .anchor-link { display: none }
+table { border-collapse: collapse; border: 0 }
+th, td { border: 0; border-bottom: 1px solid #ddd; padding: .2em .7em; text-align: left }
+"""
+
+
+def _executed(plan: Plan, stage: str, worker: Worker) -> Path:
+    """One job's run of the notebook. Where the study has no such job, the notebook as it stands."""
+    notebook = layout.notebook_path(STAGES[stage].notebook)
+    shown = (None, plan.study.headline_setup)
+    job = next((job for job in plan.jobs if job.stage == stage and job.setup in shown), None)
+    if job is None:
+        return notebook
+    executed = plan.store.home(plan.study.name) / f"{job.slug}.ipynb"
+    if not executed.is_file() or _sources(executed) != _sources(notebook):
+        # Its prose has changed, or it was run in JupyterLab.
+        task = Task.of(plan, job, studies.remember(plan.study, plan.store), again=True)
+        if failure := worker.submit(task).result():
+            raise InputError(failure.message)
+    return executed
+
+
+def _read(path: Path) -> nbformat.NotebookNode:
+    notebook = nbformat.read(path, 4)
+    # The injected parameters hold this machine's paths.
+    notebook.cells = [
+        c for c in notebook.cells if "injected-parameters" not in c.metadata.get("tags", [])
+    ]
+    return notebook
+
+
+def _sources(path: Path) -> list[str]:
+    return [cell.source for cell in _read(path).cells]
+
+
+def _body(notebook: nbformat.NotebookNode) -> str:
+    for cell in notebook.cells:
+        kept = [output for output in cell.get("outputs", []) if output.get("name") != "stderr"]
+        for output in kept:
+            output.get("data", {}).pop("application/vnd.jupyter.widget-view+json", None)
+        cell.update({"outputs": kept} if kept or "outputs" in cell else {})
+    exporter = HTMLExporter(
+        template_name="basic", exclude_input_prompt=True, exclude_output_prompt=True
+    )
+    return re.sub(r'(href="\w+)\.ipynb"', r'\1.html"', exporter.from_notebook_node(notebook)[0])
+
+
+def write(study: str, out: Path) -> Path:
+    plan, folder = Plan(studies.load_study(study), Store(out)), out / "book"
+    if any(plan.inputs.locations(name) != [catalog.EMBEDDED] for name in plan.study.source_names):
+        raise InputError(
+            "The notebooks show names, so only a study of synthetic mail can be a book."
+        )
+    if not all(map(plan.done, plan.jobs)):
+        raise InputError(f"Run the study first: entleak run {study}")
+    worker = Worker(KernelSettings())
+    try:
+        notebooks = {
+            one.notebook: _read(_executed(plan, one.name, worker)) for one in STAGES.values()
+        }
+    finally:
+        worker.close()
+    titles = {
+        n: escape(nb.cells[0].source.splitlines()[0].lstrip("# ")) for n, nb in notebooks.items()
+    }
+    links = " ".join(f'<a href="{name}.html">{title}</a>' for name, title in titles.items())
+    folder.mkdir(exist_ok=True)
+    (folder / "book.css").write_text(HtmlFormatter().get_style_defs(".highlight") + _STYLE)
+    for name, notebook in notebooks.items():
+        page = _PAGE.format(title=titles[name], links=links, body=_body(notebook))
+        (folder / f"{name}.html").write_text(page, encoding="utf-8")
+    return Path(
+        shutil.copyfile(folder / f"{STAGES['preprocess'].notebook}.html", folder / "index.html")
+    )
+
+
+if __name__ == "__main__":
+    try:
+        print(f"The book starts at {write(next(iter(sys.argv[1:]), 'demo'), Path())}")
+    except InputError as error:
+        sys.exit(f"entleak: {error}")
