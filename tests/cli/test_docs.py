@@ -74,7 +74,7 @@ def run(arguments, cwd):
 
 
 def check(line, folder):
-    """Run it. One that takes hours, builds or serves has its arguments checked by its own parser."""
+    """Run it. If it takes hours, builds or serves, its own parser checks its arguments."""
     program, *arguments = words = shlex.split(line)
     if arguments[0] == "run_all.py":
         program, arguments[0] = "entleak", "run"

@@ -20,7 +20,8 @@ from helpers.settings import layout
 ON_THE_WEIGHTS = """
 @ATTACKS.add("How far did the stillest of its pieces move?", access="weights", units="names")
 def least_movement(target: Target) -> list[float]:
-    tuned, base = (m.get_input_embeddings().weight for m in (target.weights.model, target.weights.base))
+    held = target.weights
+    tuned, base = (one.get_input_embeddings().weight for one in (held.model, held.base))
     distance = (tuned - base).norm(dim=1)
     return [distance[list(pieces)].min().item() for pieces in target.names.pieces]
 """
