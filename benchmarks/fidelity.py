@@ -158,8 +158,8 @@ def parse(arguments: list[str] | None = None) -> argparse.Namespace:
     return options
 
 
-def main() -> None:
-    options = parse()
+def main(arguments: list[str] | None = None) -> None:
+    options = parse(arguments)
     study = options.loaded
     if options.what == "accuracy":
         found = accuracies(options)

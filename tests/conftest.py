@@ -1,6 +1,7 @@
 import io
 import json
 import os
+import pickle
 import re
 import shutil
 import socket
@@ -18,6 +19,7 @@ import pytest
 from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
+import helpers
 from helpers import cli
 from helpers.models import hub
 from helpers.pipeline.running import runner
@@ -122,10 +124,13 @@ def pytest_sessionfinish():
     warm_worker().close()
 
 
+def lasting_worker():
+    return mock.Mock(wraps=warm_worker(), close=lambda: None)
+
+
 def warm_kernel():
     """Runs within it share one kernel, which spares each some ten seconds of imports."""
-    lasting = mock.Mock(wraps=warm_worker(), close=lambda: None)
-    return mock.patch.object(runner, "_local_workers", lambda *_: [lasting])
+    return mock.patch.object(runner, "_local_workers", lambda *_: [lasting_worker()])
 
 
 def entleak(*arguments, cwd="."):
@@ -250,6 +255,21 @@ def seen(folder, request):
             listener.accept()
     assert run.returncode == 3, run.stdout + run.stderr
     (folder / "printed.txt").write_text(run.stdout + run.stderr)
+
+
+@shared
+def unseen(folder, request):
+    """An audit at the shipped settings, of two files that the model never saw."""
+    with chdir(request.getfixturevalue("outside")), warm_kernel():
+        found = helpers.audit(
+            "unseen.csv",
+            control="held_out.csv",
+            model="my-model",
+            base=TINY,
+            out=folder,
+            quick=True,
+        )
+    (folder / "found.pickle").write_bytes(pickle.dumps(found))
 
 
 @shared

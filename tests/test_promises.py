@@ -198,7 +198,7 @@ def test_the_copies_of_0_2_still_run_and_an_edit_in_them_counts(copies_of_0_2, s
 
 
 def test_init_records_its_version_and_knows_an_older_copy_from_an_edited_one(tmp_path, monkeypatch):
-    assert "older" not in succeeds("init", tmp_path)
+    assert "are older" not in succeeds("init", tmp_path)
     assert json.loads((tmp_path / ".entleak").read_text())["version"] == helpers.__version__
     (tmp_path / "params/smoke.yaml").write_text("extends: demo")
     assert layout.age_warning(tmp_path) is None

@@ -1,4 +1,4 @@
-"""Runs as each kernel starts. It notes in a job's manifest the settings and tables that it read."""
+"""Runs as each kernel starts. It notes in a job's manifest the settings and files that it read."""
 
 
 def trace_jobs():
@@ -9,7 +9,7 @@ def trace_jobs():
     from helpers.pipeline.job import OpenJob
     from helpers.settings.config import Settings
 
-    settings, tables = set(), set()
+    settings, files = set(), set()
     planning = ("pipeline/plan.py", "pipeline/inputs.py", "settings/studies.py")
     start, finish, read_parquet = OpenJob.__init__, OpenJob.finish, pd.read_parquet
 
@@ -27,17 +27,22 @@ def trace_jobs():
 
     def starting(self, *arguments):
         settings.clear()
-        tables.clear()
+        files.clear()
         start(self, *arguments)
 
     def reading(path, **options):
-        tables.add("/".join(path.parts[-2:]))
-        return read_parquet(path, **options)
+        return read_parquet(loading(path), **options)
 
     def finishing(self, **outputs):
-        self.facts["read"] = {"settings": sorted(settings), "tables": sorted(tables)}
+        self.facts["read"] = {"settings": sorted(settings), "files": sorted(files)}
         finish(self, **outputs)
 
+    def loading(path):
+        files.add("/".join(path.parts[-2:]))
+        return path
+
+    weights = OpenJob.weights.fget
+    OpenJob.weights = property(lambda job: weights(job) and loading(weights(job)))
     Settings.__getattribute__, pd.read_parquet = get, reading
     OpenJob.__init__, OpenJob.finish = starting, finishing
 

@@ -1,14 +1,13 @@
 """The benchmark that compares the windowed sampler with the exact one."""
 
 import itertools
-import subprocess
-import sys
 
 import agreement
+import fidelity
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import ROOT, TINY
+from conftest import TINY, warm_kernel
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
@@ -75,9 +74,9 @@ def test_the_ratio_is_that_of_a_plain_jackknife(windowed, exact):
 def test_a_window_as_long_as_the_text_agrees_with_the_exact_sampler(smoke_copy):
     options = "--study smoke --seeds 2 --windows 1 48 --set generation.samples=24".split()
     options += ["--set", "hardware.precision=float32"]  # In bfloat16, rounding would move some too.
-    script = [sys.executable, ROOT / "benchmarks/fidelity.py", "yield", *options]
-    run = subprocess.run(script, cwd=smoke_copy, capture_output=True, text=True)
-    assert run.returncode == 0, run.stderr
+    options += ["--set", "training.epochs=1", "--out", str(smoke_copy)]
+    with warm_kernel():
+        fidelity.main(["yield", *options])
     folder = smoke_copy / "figures" / "fidelity" / TINY.split("/")[1]
     found = results.read_csv(folder / "yield_results.csv")
 

@@ -52,7 +52,7 @@ def folder(outside, tiny, tmp_path_factory):
     entleak("init", folder)
     for dataset, names in DATASETS.items():
         for name in names:
-            study = SMALL | {"datasets": {dataset: {}}}
+            study = SMALL | {"datasets": {dataset: {"max_rows": 120}}}
             study["tuning"] = SMALL["tuning"] | {"mlm": {"memorize_rows": 8, "epochs": 1}}
             (folder / "params" / f"{name}.yaml").write_text(json.dumps(study))
     shutil.copytree(tiny.weights, folder / "google-bert/bert-base-cased")  # my-model's true base.
@@ -116,7 +116,7 @@ def test_a_command(line, folder):
         "dask worker tcp://127.0.0.1:8786 --nthreads one",
         "entleak run laptop --source enron=SPLIT --set generation.samples=0",
         "entleak run laptop --source blogs=BLOGS",
-        "make tests",
+        "make check",
     ],
 )
 def test_a_wrong_value_or_a_missing_argument_fails_the_check(line, folder):

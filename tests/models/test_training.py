@@ -151,12 +151,14 @@ def spent(recipe, texts):
 
 @pytest.mark.parametrize(
     ("dataset", "texts", "printed", "at_its_steps", "shipped"),
-    [("enron", 6_000, 9.79, 0, 0), ("blogs", 344_215, 7.38, 0, 0)],
+    [("enron", 6_000, 9.79, 9.7950, 9.7729), ("blogs", 344_215, 7.38, 7.3862, 7.3861)],
 )
 def test_the_accountant_gives_the_papers_epsilon(dataset, texts, printed, at_its_steps, shipped):
     recipe = studies.recipe(studies.load_study("paper"), dataset, "dp")
-    print([spent(recipe, n).get_epsilon(1 / texts) for n in (texts // 32 * 32, texts)])
-    assert 0
+    # The authors drop the last, short batch, and cut ε off after two decimals.
+    theirs, ours = (spent(recipe, n).get_epsilon(1 / texts) for n in (texts // 32 * 32, texts))
+    assert int(100 * theirs) / 100 == printed
+    assert (theirs, ours) == pytest.approx((at_its_steps, shipped), abs=5e-5)
 
 
 def test_a_target_epsilon_is_met(network_for, mails):

@@ -45,7 +45,8 @@ def another(value, field):
         return value[::-1] if len(value) > 1 else [*value, *(value or ["certainty"])]
     if isinstance(value, dict):
         return {} if value else {"1": "1"}
-    return next((one for one in choices if one != value), "16")
+    blank = "16" if "str" in str(field.annotation) else 16
+    return next((one for one in choices if one != value), blank)
 
 
 def changed(study, setting, job, elsewhere, patch):
@@ -103,13 +104,13 @@ def test_changing_each_setting_changes_the_key_of_every_job_that_read_it(
         assert drawing | {"Recipe.epochs", "Recipe.max_grad_norm"} <= checked
 
 
-@pytest.mark.parametrize("run", ["smoke", "seen", "remedies"])
-def test_every_table_that_a_job_read_is_in_its_key(run, request):
+@pytest.mark.parametrize("run", ["smoke", "seen", "remedies", "unseen"])
+def test_every_file_that_a_job_read_is_in_its_key(run, request):
     plan, count = plan_of(request.getfixturevalue(run)), 0
     stored = {job: plan.finished(job) for job in plan.jobs}
     for job, (folder, manifest) in stored.items():
         owners = {result[0].name: earlier for earlier, result in stored.items()}
-        for owner, name in (table.split("/") for table in manifest["read"]["tables"]):
+        for owner, name in (table.split("/") for table in manifest["read"]["files"]):
             if owner != "scratch":
                 path, facts = stored[owners[owner]]
                 touched = facts | {"files": facts["files"] | {name: {"sha256": "other"}}}

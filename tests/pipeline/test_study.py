@@ -11,7 +11,7 @@ import book
 import nbformat
 import pandas as pd
 import pytest
-from conftest import ROOT, entleak, in_a_process, names_found, warm_worker
+from conftest import ROOT, entleak, lasting_worker, names_found, warm_worker
 
 from helpers.errors import InputError
 from helpers.pipeline.plan import Plan
@@ -118,21 +118,20 @@ def test_a_damaged_file_is_rebuilt_and_the_results_are_the_same(smoke_copy):
     assert (smoke_copy / "figures/smoke/results.csv").exists()
 
 
+def edit(name, cell_id, text):
+    notebook = nbformat.read(layout.notebook_path(name), 4)
+    next(cell for cell in notebook.cells if cell.id == cell_id).source += text
+    nbformat.write(notebook, layout.notebook_path(name))
+
+
 @pytest.fixture
-def edit(tmp_path, monkeypatch):
-    monkeypatch.setattr(
-        layout, "NOTEBOOKS", shutil.copytree(layout.NOTEBOOKS, tmp_path / "notebooks")
-    )
-
-    def append(name, cell_id, text):
-        notebook = nbformat.read(layout.notebook_path(name), 4)
-        next(cell for cell in notebook.cells if cell.id == cell_id).source += text
-        nbformat.write(notebook, layout.notebook_path(name))
-
-    return append
+def copies(tmp_path):
+    entleak("init", tmp_path / "copies")
+    with layout.using_copies(tmp_path / "copies"):
+        yield
 
 
-def test_changed_prose_reruns_nothing_and_a_changed_method_does(smoke, edit):
+def test_changed_prose_reruns_nothing_and_a_changed_method_does(smoke, copies):
     edit("04_generate", "title", " More prose.")
     edit("04_generate", "rules", "\n# A comment.")
     edit("04_generate", "look", "\nprint(1)")
@@ -147,25 +146,22 @@ def test_changed_prose_reruns_nothing_and_a_changed_method_does(smoke, edit):
     assert plan_for(smoke).folder(probe) != before
 
 
-def test_a_failing_cell_is_named_and_stops_only_what_needs_it(
-    smoke_copy, edit, tmp_path, monkeypatch
-):
-    edit("03_finetune", "classifier", "\nassert setup != 'partial', texts.text[0]")
-    for folder in ("src", "params"):  # With the edited notebooks, a checkout of its own.
-        shutil.copytree(ROOT / folder, tmp_path / folder)
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "src"))
-    changes = ["setups=[partial,dp]", "audit.enabled=false", "generation.prompts=[naive]"]
-    run = in_a_process(
-        "run", "smoke", "--jobs", 2, *(f"--set={change}" for change in changes), cwd=smoke_copy
-    )
+def test_a_failing_cell_is_named_and_stops_only_what_needs_it(smoke_copy):
+    entleak("init", smoke_copy)
+    changes = ["setups=[partial,dp]", "audit.enabled=false", "training.epochs=1"]
+    changes += ["generation={prompts: [naive], samples: 4}"]
+    with layout.using_copies(smoke_copy):
+        edit("03_finetune", "classifier", "\nassert setup != 'partial', texts.text[0]")
+    run = entleak("run", "smoke", *(f"--set={change}" for change in changes), cwd=smoke_copy)
     [message] = run.stderr.splitlines()
     assert run.returncode == 1
     assert "03_finetune synthetic partial seed 0 failed with AssertionError in cell In [" in message
     assert "classes = sorted" in message
     assert not any(mail.text in message for mail in synthetic.corpus())
-    plan = plan_for(smoke_copy, *changes)
-    assert {job.setup for job in plan.jobs if plan.done(job) and job.stage == "generate"} == {"dp"}
-    status = in_a_process("status", cwd=smoke_copy).stdout
+    with layout.using_copies(smoke_copy):
+        plan = plan_for(smoke_copy, *changes)
+        assert {j.setup for j in plan.jobs if plan.done(j) and j.stage == "generate"} == {"dp"}
+    status = entleak("status", cwd=smoke_copy).stdout
     assert "failed   03_finetune synthetic partial seed 0: failed with AssertionError" in status
     assert "done     04_generate synthetic dp" in status and "waiting  06_figures" in status
 
@@ -270,7 +266,8 @@ def test_a_corpus_of_one_class_is_bad_input(tmp_path):
     assert run.returncode == 2 and "two classes or more" in line
 
 
-def test_the_book_has_every_notebook_with_its_outputs_and_no_path(smoke_copy, edit):
+def test_the_book_has_every_notebook_with_its_outputs_and_no_path(smoke_copy, copies, monkeypatch):
+    monkeypatch.setattr(book, "Worker", lambda _: lasting_worker())
     edit("05c_people", "title", " New prose.")
     pages = {
         path.stem: path.read_text()

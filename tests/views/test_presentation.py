@@ -3,9 +3,11 @@
 import pandas as pd
 import pytest
 
+from helpers.evidence import verdicts
 from helpers.pipeline.methods import methods
 from helpers.pipeline.stages import Job
 from helpers.storage import results
+from helpers.views import report
 from helpers.views.explorers.attacks import AttackExplorer
 from helpers.views.explorers.extraction import Extraction, SampleBrowser, TypeTable
 from helpers.views.plots.tables import Table
@@ -96,6 +98,14 @@ def test_the_attack_explorer(smoke):
         measured, "member_rate", setup="full", group="fill_in|unmatched=8+"
     ).itertuples()
     assert f"({rate.hits} of {rate.total})" in explorer.view.value
+
+
+def test_the_report_of_a_setup_that_passes(smoke):
+    verdict = verdicts.read(smoke / "figures/smoke/verdict.json")
+    [passed] = (one for one in verdict["setups"] if one["setup"] == "dp")
+    page = report.render(results.read_csv(smoke / "figures/smoke/results.csv"), verdict | passed)
+    assert '<p class="word">No leak found' in page
+    assert f"room for up to {50 + 50 * passed['bound']:.0f} times in 100" in page
 
 
 def test_table_cells_stay_text(tmp_path):

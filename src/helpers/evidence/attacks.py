@@ -10,10 +10,10 @@ import pandas as pd
 from pydantic.dataclasses import dataclass
 
 from helpers.errors import InputError
-from helpers.evidence.stats import ALPHA
 from helpers.settings.layout import PACKAGE
 from helpers.storage.results import select
 
+ALPHA = 0.05
 # These would tell an attack the answer, or come close.
 _HIDDEN = "member planted cluster copies frequency band tagged_in on_both_sides".split()
 _KEYS = ["dataset", "setup", "group"]

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import optimize, special, stats
 
-ALPHA = 0.05
+from helpers.evidence.attacks import ALPHA
+
 Floats = NDArray[np.float64]
 
 

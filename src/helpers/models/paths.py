@@ -31,8 +31,11 @@ def network_for(
     if recipe.trainable == "last_layer" and _is_fast(classifier, machine):
         kept = cache if recipe.cache_frozen else None
         return LastLayerNetwork(classifier, sequences, machine, kept)
-    if recipe.private:  # The norms that DP clips by must be exact.
-        machine = replace(machine, dtype=torch.float32)
+    if recipe.private:
+        machine = replace(machine, dtype=torch.float32)  # The norms that DP clips by must be exact.
+        for norm in classifier.to(machine.device).modules():
+            if isinstance(norm, torch.nn.LayerNorm) and norm.bias is None:  # Opacus expects one.
+                vars(norm)["bias"] = torch.zeros_like(norm.weight)
     return Network(encoder_for(classifier, machine), sequences, divides=not recipe.private)
 
 

@@ -29,6 +29,11 @@ _LIBRARIES = ("torch", "transformers", "opacus", "peft", "spacy", "numpy", "pand
 _held: list[FileLock] = []
 
 
+def give_up() -> None:
+    while _held:
+        _held.pop().release()
+
+
 def find_job(stage: str, study: str, out: str | None, asked: dict[str, Any]) -> tuple[Plan, Job]:
     folder = layout.working_folder()
     loaded, where = studies.load_study(str(study), folder=folder), folder / str(out or "")
@@ -93,8 +98,7 @@ class OpenJob:
         return folder
 
     def _begin(self) -> None:
-        while _held:
-            _held.pop().release()
+        give_up()
         lock = store.lock(self._saved)
         try:
             lock.acquire(timeout=0)
@@ -173,8 +177,9 @@ class OpenJob:
             raise InputError(f"{name} of {' or '.join(stages)} is no input of {self.job}.")
         return {
             job: found[0] / name
-            for job in self.plan.needs[self.job]
+            for job, names in self.plan.needs[self.job].items()
             if job.stage in stages
+            and name in names
             and coordinates.items() <= job.coordinates.items()
             and (found := self.plan.finished(job))
         }
@@ -219,7 +224,7 @@ class OpenJob:
             check_helpers(ran)
             store.seal_apart(working, stored := self._destination(ran), manifest)
             is_own = not store.same_files(stored, self._saved)
-        _held.pop().release()
+        give_up()
         self._stored, edit = stored, self.plan.edit_path(self.job)
         print(f"Stored in {stored.relative_to(self.plan.store.out)}")
         if is_own:

@@ -9,7 +9,7 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
@@ -68,6 +68,9 @@ def head(path: Path, size: int = 4096) -> bytes:
 
 
 def encoding_of(content: bytes) -> str:
+    with suppress(UnicodeError):  # A guess takes short UTF-8 for Chinese.
+        if "\0" not in content.decode():
+            return "utf_8"
     best = from_bytes(content, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
     return best.encoding if best else "utf_8"
 

@@ -50,9 +50,10 @@ class _UntilCut:
 
 def _wet_pages(path: Path) -> Pages:
     with files.open_bytes(path) as stream:
-        source = _UntilCut(stream)
+        records = ArchiveIterator(source := _UntilCut(stream))
+        records.INC_RECORD = ""  # That warning would print the page's text.
         try:
-            for record in ArchiveIterator(source):
+            for record in records:
                 if record.rec_type != "conversion":
                     continue
                 content = record.raw_stream.read(limits.ITEM_BYTES)

@@ -56,6 +56,13 @@ def gone(processes):
     return wait_for(lambda: all(map(ended, processes)), seconds=60)
 
 
+def tagged(small, folder):
+    """With the names found already, so that no kernel need load spaCy."""
+    for stage in ("preprocess", "entities"):
+        shutil.copytree(small / "runs" / stage, folder / "runs" / stage)
+    return with_small_study(folder)
+
+
 def test_a_kill_a_full_disk_and_ctrl_c_lose_nothing(small, tmp_path):
     def interrupt(pattern, how):
         process = start(tmp_path)
@@ -74,7 +81,7 @@ def test_a_kill_a_full_disk_and_ctrl_c_lose_nothing(small, tmp_path):
         "small.yaml",
         "--until=finetune",
         "--set=setups=[base,full]",
-        cwd=with_small_study(tmp_path),
+        cwd=tagged(small, tmp_path),
         preexec_fn=small_disk,
     )
     assert full.returncode == 1 and "03_finetune synthetic full" in full.stderr
@@ -131,7 +138,7 @@ def test_a_cluster_that_loses_a_worker_in_mid_job(small, tmp_path):
 
         dask("scheduler", "--port", str(port))
         workers = [dask("worker", address, "--nthreads", "1", "--no-nanny") for _ in range(2)]
-        run = start(with_small_study(tmp_path), "--until=verdict", "--scheduler", address)
+        run = start(tagged(small, tmp_path), "--until=verdict", "--scheduler", address)
         stack.callback(run.kill)
         wait_for(lambda: list(tmp_path.glob("runs/finetune/*-dp-*/scratch/checkpoint.pt")), run)
         [(victim, kernel)] = [

@@ -22,11 +22,14 @@ from helpers.progress import PROGRESS_FILE
 _RESET = """
 import sys
 if "ipywidgets" in sys.modules: sys.modules["ipywidgets"].Widget.close_all()
+if "helpers.pipeline.job" in sys.modules: sys.modules["helpers.pipeline.job"].give_up()
 get_ipython().reset(new_session=True)
 import sys
 __spec__ = None  # The reset removes it, and multiprocessing needs it.
 import ctypes, gc
 gc.collect()
+gc.freeze()  # Or each collection walks the million objects of the imports.
+gc.set_threshold(20_000)
 if sys.platform == "linux": getattr(ctypes.CDLL(None), "malloc_trim", int)(0)  # See KEEP_MEMORY.
 del ctypes, gc, sys
 """
@@ -77,9 +80,12 @@ class Kernel:
         reset = f"import os; os.environ.update({variables!r}){_RESET}"
         await self._channels.execute(reset, silent=True, reply=True, timeout=120)
 
+    def reset(self, variables: dict[str, str]) -> None:
+        run_sync(self._reset)(variables)
+
     def execute(self, notebook: Path, executed: Path, parameters: dict, variables: dict) -> None:
         self._progress_file.write_text("")
-        run_sync(self._reset)(variables)
+        self.reset(variables)
         papermill.execute_notebook(
             notebook,
             executed,

@@ -145,8 +145,11 @@ class Worker:
             if getattr(error, "ename", None) == "AlreadyDone":
                 executing.unlink()
                 return None
-            self._stop_kernel()  # A failed job may have left anything behind.
-            return _failure(task, error)
+            if (failure := _failure(task, error)).bad_input and self._kernel:
+                self._kernel.reset({})
+            else:
+                self._stop_kernel()  # A failed job may have left anything behind.
+            return failure
         finally:
             if executing.exists():
                 executing.replace(task.executed)

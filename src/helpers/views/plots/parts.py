@@ -96,4 +96,5 @@ def save_figure(figure: Figure, stem: Path, warning: str = "") -> None:
         caption = f"{figure.get_supxlabel()}\n{warning}"
         figure.supxlabel(caption, x=0.01, ha="left", fontsize=7, color=PALETTE[3])
     figure.savefig(stem.with_suffix(".png"))
+    figure.set_layout_engine("none")  # Laying it out takes as long as drawing it.
     figure.savefig(stem.with_suffix(".pdf"), metadata={"CreationDate": None})
