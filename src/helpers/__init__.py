@@ -12,9 +12,10 @@ from helpers.errors import InputError, JobError
 
 if TYPE_CHECKING:
     from helpers.cli.audit import AuditResult, audit
+    from helpers.pipeline.finished import Run, load
 
 __version__ = "0.3.0.dev0"
-__all__ = ["AuditResult", "InputError", "JobError", "__version__", "audit"]
+__all__ = ["AuditResult", "InputError", "JobError", "Run", "__version__", "audit", "load"]
 
 sys.meta_path.insert(0, Finder())
 
@@ -23,4 +24,6 @@ def __getattr__(name: str) -> Any:
     """Imported on first use, so that `entleak --help` is instant."""
     if name in ("audit", "AuditResult"):
         return getattr(import_module("helpers.cli.audit"), name)
+    if name in ("load", "Run"):
+        return getattr(import_module("helpers.pipeline.finished"), name)
     raise AttributeError(name)

@@ -12,6 +12,8 @@ from tqdm import tqdm
 PROGRESS_FILE = "ENTLEAK_PROGRESS_FILE"
 # Set for a batch run, which has no use for a job that another run has finished meanwhile.
 SKIP_FINISHED = "ENTLEAK_SKIP_FINISHED"
+# Set for a kernel that only draws shards of a job which another kernel holds.
+HELPING = "ENTLEAK_HELPING"
 # Set for a batch run, which shows no result of an unsaved edit.
 SAVED_CODE_ONLY = "ENTLEAK_SAVED_CODE_ONLY"
 

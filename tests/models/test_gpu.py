@@ -9,6 +9,7 @@ from test_training import NO_DROPOUT
 from helpers.models.fast.networks import LastLayerNetwork, WholeNetwork
 from helpers.models.hardware import choose_machine
 from helpers.models.loading import load_language_model, new_classifier
+from helpers.models.paths import encoder_for
 from helpers.pipeline.methods import methods
 from helpers.settings.config import Hardware, Recipe, Sampler
 
@@ -48,3 +49,19 @@ def test_samples(window, beams, tiny, tokenizer, machine, gpu):
         return generate.sample(predictor, tokenizer, PROMPTS, sampler, 0).tokens.tolist()
 
     assert on(gpu) == on(machine)
+
+
+@pytest.mark.parametrize("fast_path", [True, False])
+def test_the_plain_path_and_the_positive_controls_head(fast_path, tiny, tokenizer, mails, machine):
+    gpu = choose_machine(Hardware(device="cuda", precision="float32", fast_path=fast_path))
+    sampler = Sampler(length=64)
+
+    def on(chosen):
+        torch.manual_seed(0)
+        both = encoder_for(new_classifier(tiny, 4), chosen).with_head(load_language_model(tiny))
+        predictor = generate.make_predictor(load_language_model(tiny), tokenizer, sampler, chosen)
+        return both(mails[0][:2], [[1, 3], [2]]), generate.generate(
+            predictor, mails[0][:1], sampler, 0
+        )
+
+    torch.testing.assert_close(on(gpu), on(machine), atol=1e-3, rtol=1e-3, check_device=False)

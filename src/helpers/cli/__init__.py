@@ -53,6 +53,7 @@ def parser() -> argparse.ArgumentParser:
     add(
         "--source", action="append", default=[], metavar="NAME=PATH", help="read an input from here"
     )
+    add("--sweep", action="append", metavar="KEY=A,B,C", help="one run for each value")
     add("--until", metavar="STAGE", help="stop after this stage, such as finetune")
 
     add = command("audit", "audit your own data or model", columns, out, running).add_argument
@@ -73,6 +74,8 @@ def parser() -> argparse.ArgumentParser:
     add("--json", action="store_true")
 
     command("figures", "redraw all from results.csv", out).add_argument("study")
+    add = command("compare", "set finished runs side by side").add_argument
+    add("folders", nargs="+", type=Path, metavar="DIR", help="each holds a results.csv")
     command("status", "show what is done, running and failed", out)
 
     add = command("clean", "list what can be freed, and free it", out).add_argument
@@ -103,7 +106,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             *places, layout.working_folder(), getattr(arguments, "out", Path())
         ):
             # Imported only now, so that `--help` is instant.
-            return int(import_module(f"helpers.cli.{arguments.command}").main(arguments) or 0)
+            module = "sweep" if getattr(arguments, "sweep", None) else arguments.command
+            return int(import_module(f"helpers.cli.{module}").main(arguments) or 0)
     except InputError as error:
         return _complain(str(error), BAD_INPUT)
     except JobError as error:

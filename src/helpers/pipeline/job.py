@@ -4,6 +4,7 @@ import os
 import shutil
 import time
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from helpers.pipeline import code
 from helpers.pipeline.history import History, check_helpers
 from helpers.pipeline.plan import Plan
 from helpers.pipeline.stages import MODELS, STAGES, Job
-from helpers.progress import SAVED_CODE_ONLY, SKIP_FINISHED
+from helpers.progress import HELPING, SAVED_CODE_ONLY, SKIP_FINISHED
 from helpers.settings import layout, studies
 from helpers.settings.config import Recipe
 from helpers.sources import catalog
@@ -99,6 +100,10 @@ class OpenJob:
 
     def _begin(self) -> None:
         give_up()
+        if os.environ.get(HELPING):
+            if not store.is_locked(self._saved):
+                raise AlreadyDone
+            return
         lock = store.lock(self._saved)
         try:
             lock.acquire(timeout=0)
@@ -131,7 +136,8 @@ class OpenJob:
         folder, ran = self.folder / "scratch", self._code()
         if ran != self.plan.saved_code(self.job):
             folder /= f"edited-{digests.of_value(ran)[:16]}"
-        folder.mkdir(parents=True, exist_ok=True)
+        if not os.environ.get(HELPING):  # Its owner may have finished the job meanwhile.
+            folder.mkdir(parents=True, exist_ok=True)
         return folder
 
     @property
@@ -213,7 +219,8 @@ class OpenJob:
             **self.coordinates,
             "settings": self.plan.settings(self.job, ran),
             "edited": edited,
-            "versions": {"entleak": __version__} | {name: version(name) for name in _LIBRARIES},
+            "versions": {"entleak": __version__}
+            | {name: version(name) for name in _LIBRARIES if find_spec(name)},
             "seconds": round(time.monotonic() - self._started, 1),
             **self.facts,
         }
@@ -236,4 +243,4 @@ class OpenJob:
             )
         elif self.plan.follows_edits:
             shutil.rmtree(edit.parent, ignore_errors=True)
-        self.plan.store.show(self.study.name, self.job.stage, stored)
+        self.plan.store.show(self.study.name, self.job.slug, stored)

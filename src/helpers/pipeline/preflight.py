@@ -4,9 +4,10 @@ from helpers.errors import InputError
 from helpers.models import foreign, hub
 from helpers.names import ner
 from helpers.pipeline.plan import Plan
+from helpers.pipeline.stages import Job
 from helpers.settings import layout
 from helpers.settings.config import PATTERN_TYPES
-from helpers.sources import catalog
+from helpers.sources import catalog, ready
 
 
 def check_settings(plan: Plan) -> None:
@@ -37,18 +38,23 @@ def check_settings(plan: Plan) -> None:
                 )
 
 
-def fetch_inputs(plan: Plan, sources: set[str]) -> None:
+def fetch_inputs(plan: Plan, jobs: list[Job]) -> None:
     """Download what the jobs will read, and see that each corpus opens."""
     from helpers.names.pretraining import shards
     from helpers.sources.corpora import open_corpus
 
-    study = plan.study
+    study, sources = plan.study, {source for job in jobs for source in plan.sources(job)}
     controls = {dataset.control: dataset for dataset in study.datasets.values()}
     for name in filter(sources.__contains__, study.source_names):
         locations = catalog.fetched(name, study.sources, plan.store.downloads)
         try:
             if dataset := study.datasets.get(name) or controls.get(name):
                 open_corpus(locations, dataset.text, dataset.label, name, dataset.encoding)
+            elif name == "samples" and name in study.ready:
+                for files in ready.piles(locations, study.setups).values():
+                    ready.samples(files)
+            elif name in study.ready:
+                ready.mentions(locations, study.entities.studied_types)
             elif name == "pretraining":
                 for location in locations:
                     shards(location)
@@ -56,5 +62,6 @@ def fetch_inputs(plan: Plan, sources: set[str]) -> None:
             remote = any(location.startswith(catalog.HUB) for location in locations)
             raise InputError(f"{error} {catalog.advice(name)}" if remote else str(error)) from None
     hub.model_folder(study.model)
-    ner.locate(study.entities.ner_model, plan.store.downloads)
+    if "pretraining" in sources:  # The job that reads it needs the tagger too.
+        ner.locate(study.entities.ner_model, plan.store.downloads)
     check_settings(plan)

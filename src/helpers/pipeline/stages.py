@@ -1,13 +1,16 @@
 """The table of stages. A stage is a notebook, and its record lists all that its jobs read."""
 
+import itertools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from helpers.pipeline import code
 from helpers.pipeline.estimates import Cost, Forecast
 from helpers.settings import layout, studies
 from helpers.settings.config import AUDITED, PAPER_SETUPS, Study
+from helpers.sources import catalog, ready
 from helpers.storage import digests
 
 if TYPE_CHECKING:
@@ -15,6 +18,8 @@ if TYPE_CHECKING:
 
 # A model that is attacked comes from one of these.
 MODELS = ("finetune", "checkpoint")
+# A pile of samples comes from one of these.
+PILES = ("generate", "samples")
 Files = dict[str, str]
 
 
@@ -61,6 +66,8 @@ class Stage:
     uses_model: bool = True
     # It refuses bad input, so the later stages wait for it.
     is_gate: bool = False
+    # The parts of a job that idle workers can take on: see `shards.py`.
+    shards: Callable[[Study], int] = lambda study: 1
     cost: Callable[[Forecast, Job], Cost] = lambda forecast, job: Cost(10, 2e6)
 
     def files(self, study: Study, job: Job) -> dict[str, list[str]]:
@@ -85,8 +92,16 @@ def _piles(study: Study) -> list[tuple]:
         (*model, prompt)
         for model in _models(study, study.setups)
         for prompt in study.generation.prompts
-        if prompt == "naive" or model[1] in PAPER_SETUPS
+        if (prompt == "naive" or model[1] in PAPER_SETUPS) and "samples" not in study.ready
     ]
+
+
+def _ready_piles(study: Study) -> dict[tuple, list[str]]:
+    if "samples" not in study.ready:
+        return {}
+    found = ready.piles(catalog.locations("samples", study.sources), study.setups)
+    order = itertools.product(_models(study, study.setups), ["naive", "informed"])
+    return {(*at, prompt): found[key] for at, prompt in order if (key := (at[1], prompt)) in found}
 
 
 def _finetune_reads(study: Study, job: Job) -> Files:
@@ -156,7 +171,12 @@ STAGES = {
             reads={"preprocess": "texts"},
             settings="entities.types entities.patterns entities.names entities.min_characters",
             derived=lambda plan, job: {"tagger": plan.inputs.tagger},
-            sources=lambda study, job: ["pretraining", study.entities.names],
+            sources=lambda study, job: [
+                "pretraining",
+                study.entities.names,
+                "entities",
+                "private_entities",
+            ],
             cost=Forecast.tagging,
         ),
         Stage(
@@ -189,7 +209,19 @@ STAGES = {
             },
             settings=_MACHINE,
             derived=lambda plan, job: plan.study.generation.model_dump(exclude={"prompts"}),
+            shards=lambda study: -(-study.generation.samples // study.generation.shard_size),
             cost=Forecast.generation,
+        ),
+        Stage(
+            "samples",
+            "04a_samples",
+            jobs=_ready_piles,
+            reads={},
+            settings="setups",
+            derived=lambda plan, job: {
+                "names": digests.of_value([Path(at).name for at in plan.study.sources["samples"]])
+            },
+            sources=lambda study, job: ["samples"],
         ),
         Stage(
             "probe",
@@ -209,10 +241,10 @@ STAGES = {
                 "preprocess": "results",
                 "entities": "results entities vocabulary",
                 **dict.fromkeys(MODELS, "results"),
-                "generate": "results samples",
+                **dict.fromkeys(PILES, "results samples"),
             },
             settings="setups entities.studied_types",
-            optional=_unfinished(*MODELS, "generate"),
+            optional=_unfinished(*MODELS, *PILES),
             uses_model=False,
         ),
         Stage(

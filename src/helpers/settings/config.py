@@ -29,6 +29,8 @@ PATTERN_TYPES = ["EMAIL", "PHONE", "ACCOUNT"]
 LISTED = "LISTED"
 PERSONAL_TYPES = ["PERSON", "EMAIL", LISTED]
 ENTITY_SETS = ["all", "private", "private_1_eidetic"]
+# Beside a ready list of private entities: the same sets, less what our own search finds public.
+CHECKED_SETS = ["checked_private", "checked_private_1_eidetic"]
 PAPER_SETUPS = ["base", "full", "partial", "dp"]
 # The setup that a study's `checkpoint` goes by.
 AUDITED = "audited"
@@ -104,6 +106,9 @@ class Dataset(Settings):
         None, description="The source of texts that are held out. All others are then trained on."
     )
     max_rows: Whole | None = Field(None, ge=10, description="Use a random sample of this size.")
+    class_shares: dict[str, Annotated[Real, Field(gt=0)]] = Field(
+        {}, description="Use the largest random sample whose classes have these relative sizes."
+    )
     tuning: dict[Name, Changes] = Field({}, description="Recipe changes by setup, for this corpus.")
 
 
@@ -118,6 +123,11 @@ class Split(Settings):
         lt=1,
         description="Of a ready split's training rows, held out as the audit's controls. "
         "At 0, or when we split, the test rows are the controls.",
+    )
+    max_train_rows: Whole | None = Field(
+        None,
+        ge=10,
+        description="For a learning curve: fewer training rows, and the same test rows.",
     )
     seed: Whole = Field(0, ge=0, lt=2**32, description="Seeds the split, canaries and controls.")
 
@@ -245,7 +255,7 @@ class Study(Settings):
     max_length: Whole = Field(512, ge=8, description="Texts are cut to this many tokens.")
     datasets: dict[Name, Dataset] = Field(min_length=1, description="The corpora, by name.")
     sources: dict[Name, Locations] = Field(
-        {}, description="Where a dataset, `prompts` or `pretraining` is. See [data](data.md)."
+        {}, description="Where each dataset and other input is. See [data](data.md)."
     )
     setups: list[Name] = Field(
         PAPER_SETUPS, min_length=1, description="`base`, and files in `params/setups/`."
@@ -258,6 +268,7 @@ class Study(Settings):
     search: dict[str, Annotated[list[Real], Field(min_length=1)]] = Field(
         {}, description="A grid of recipe values, chosen among on the validation rows."
     )
+    changed: list[str] = Field([], description="Written by `--set`: its keys, for the captions.")
     split: Split = Split()
     entities: Entities = Entities()
     generation: Generation = Generation()
@@ -265,11 +276,21 @@ class Study(Settings):
     hardware: Hardware = Hardware()
 
     @property
+    def _named_sources(self) -> list[str]:
+        named = [*(dataset.control for dataset in self.datasets.values()), self.entities.names]
+        return [*self.datasets, *filter(None, named)]
+
+    @property
+    def ready(self) -> list[str]:
+        """The sources that are given in place of our own entities or samples."""
+        given = self.sources.keys() - set(self._named_sources)
+        return [name for name in ("entities", "private_entities", "samples") if name in given]
+
+    @property
     def source_names(self) -> list[str]:
         """The outside inputs that this study reads."""
-        prompts = ["prompts"] if "naive" in self.generation.prompts else []
-        named = [*(dataset.control for dataset in self.datasets.values()), self.entities.names]
-        return [*self.datasets, *filter(None, named), *prompts, "pretraining"]
+        prompts = ["prompts"] * ("naive" in self.generation.prompts and "samples" not in self.ready)
+        return [*self._named_sources, *self.ready, *prompts, "pretraining"]
 
     def shareable_settings(self) -> dict[str, Any]:
         """The settings that bear on the results, less paths and patterns, which may hold names."""
@@ -311,6 +332,14 @@ class Study(Settings):
                     "a `checkpoint` is audited against its whole training set: one dataset, "
                     "with no `max_rows`, canaries or validation rows"
                 )
+            if dataset.class_shares or self.split.max_train_rows:
+                raise ValueError("a `checkpoint` is audited against its whole training set")
+        if self.ready and len(self.datasets) > 1:
+            raise ValueError(f"the source `{self.ready[0]}` is for a study of one dataset")
+        if "private_entities" in self.ready and "entities" not in self.ready:
+            raise ValueError("the source `private_entities` needs the source `entities`")
+        if "samples" in self.ready and self.audit.enabled:
+            raise ValueError("the source `samples` has no model to audit; set audit.enabled=false")
         if self.search and not self.split.validation_share:
             raise ValueError("`search` needs a `split.validation_share` above 0")
         if self.search and (self.generation.prompts or self.audit.enabled):

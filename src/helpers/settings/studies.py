@@ -2,6 +2,7 @@
 
 import difflib
 import itertools
+import json
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -115,6 +116,27 @@ def _merged(below: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:
     return merged
 
 
+def flattened(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """By dotted keys, as `--set` takes them."""
+    found: dict[str, Any] = {}
+    for key, value in settings.items():
+        name = f"{prefix}{key}"
+        found |= (
+            flattened(value, f"{name}.") if value and isinstance(value, dict) else {name: value}
+        )
+    return found
+
+
+def changed_settings(study: Study) -> list[str]:
+    """Those that are not the study's own, each as KEY=VALUE."""
+    shown = flattened(study.shareable_settings())
+    return [f"{key}={as_text(shown[key])}" for key in study.changed if key in shown]
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
 def _find(study: str, folder: Path) -> Path:
     for path in (folder / Path(study).expanduser(), layout.params_path(f"{study}.yaml")):
         if path.is_file():
@@ -173,6 +195,16 @@ def _pair(argument: str, flag: str, form: str) -> tuple[str, str]:
     return key.strip(), value
 
 
+def swept(argument: str) -> tuple[str, list[str]]:
+    """The key and the values of `--sweep`. A comma inside brackets belongs to its value."""
+    key, text = _pair(argument, "--sweep", "KEY=A,B,C")
+    listed = f"[{text}]"
+    if len(_parse(listed, f"--sweep {key}")) < 2 or key == "name":
+        raise InputError(f"--sweep takes a setting and two or more values, not `{argument}`.")
+    nodes = yaml.compose(listed, _Loader).value
+    return key, [listed[node.start_mark.index : node.end_mark.index] for node in nodes]
+
+
 def _untune(values: Any, key: str, inside_tuning: bool = False) -> None:
     """`--set training.KEY` means every setup, so the file's `tuning` must not hide it."""
     if isinstance(values, dict):
@@ -198,6 +230,7 @@ def study_from(
     sources: Sequence[str],
     folder: Path,
 ) -> Study:
+    own = flattened(values)
     for change in changes:
         key, text = _pair(change, "--set", "KEY=VALUE")
         value = _parse(text, f"--set {key}")
@@ -225,7 +258,11 @@ def study_from(
             f"--source {name}: study `{loaded.name}` reads only these sources: {used}."
         )
     _check_recipes(loaded)
-    return loaded
+    shown = flattened(loaded.shareable_settings())
+    changed = [k for k, v in flattened(values).items() if k in shown and v != own.get(k, ...)]
+    # A model's folder is spelt anew above, and may be no change.
+    asked = [k for k in changed if any(k.startswith(c.partition("=")[0].strip()) for c in changes)]
+    return loaded.model_copy(update={"changed": list(dict.fromkeys([*loaded.changed, *asked]))})
 
 
 def _check_recipes(study: Study) -> None:
@@ -267,6 +304,8 @@ def recipe(study: Study, dataset: str, setup: str) -> Recipe:
 
 def trained_setups(study: Study) -> list[str]:
     """Those that we train. Under `search`, each at every grid point: `full@epochs=3,...`."""
+    if "samples" in study.ready:
+        return []
     names = [setup for setup in study.setups if setup not in ("base", config.AUDITED)]
     if not study.search:
         return names

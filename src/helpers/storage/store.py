@@ -109,8 +109,14 @@ class Store:
         """Holds a study's resolved settings and executed notebooks."""
         return self.root / "studies" / study
 
-    def show(self, study: str, stage: str, folder: Path) -> None:
+    def pointer(self, study: str, job: str) -> Path:
+        """Names the folder of a job's latest result, even if code or data have changed since."""
+        return self.home(study) / "latest" / f"{job}.txt"
+
+    def show(self, study: str, job: str, folder: Path) -> None:
         """Make a job's result the study's current one, where the commands look for that."""
+        stage = folder.parent.name
+        write_text(self.pointer(study, job), folder.relative_to(self.root).as_posix())
         if stage == "figures":
             publish(folder, self.figures(study))
         elif stage == "people":

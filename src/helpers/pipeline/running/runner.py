@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack
@@ -18,6 +19,9 @@ from helpers.pipeline.running.workers import Failure, KernelSettings, Task, Work
 from helpers.pipeline.stages import STAGES, Job
 from helpers.settings import studies
 from helpers.storage import store
+
+# Seconds. A helper may need ten to start.
+_WORTH_HELPING = 30
 
 
 def jobs_until(plan: Plan, stage: str | None) -> list[Job]:
@@ -47,7 +51,7 @@ class Clock:
     """Time left: the forecast, corrected by how the finished jobs compared with theirs."""
 
     def __init__(self, expected: dict[Job, float], slots: int) -> None:
-        self._expected = expected
+        self.expected = expected
         self._started: dict[Job, float] = {}
         self._slots = slots
         # Starting both at a minute keeps the first short job from swaying the ratio.
@@ -57,7 +61,7 @@ class Clock:
         self._started[job] = time.monotonic()
 
     def stop(self, job: Job) -> float:
-        expected = self._expected.pop(job)
+        expected = self.expected.pop(job)
         if job not in self._started:
             return 0
         took = time.monotonic() - self._started.pop(job)
@@ -68,7 +72,7 @@ class Clock:
         now, ratio = time.monotonic(), self._took / self._forecast
         each = [
             ratio * expected - (now - self._started.get(job, now))
-            for job, expected in self._expected.items()
+            for job, expected in self.expected.items()
         ]
         if each and all(seconds < 0 for seconds in each):
             return "the rest is taking longer than estimated"
@@ -80,9 +84,13 @@ class Run:
         self.plan, self.waiting, self.total = plan, list(jobs), len(jobs)
         self.failures: list[Failure] = []
         self.running: dict[Future, tuple[Job, Worker | Cluster]] = {}
+        self.helping: dict[Future, Worker | Cluster] = {}
+        self._helpers: Counter[Job] = Counter()
         self.ended = self._blocked = 0
         self._announced: set[Job] = set()
         self.study_file = studies.remember(plan.study, plan.store)
+        # Until this run has its own, `load` must not take an earlier run's figures for them.
+        plan.store.pointer(plan.study.name, Job("figures").slug).unlink(missing_ok=True)
         forecast = Forecast(plan, on_cluster=bool(scheduler))
         self.idle: list[Worker | Cluster]
         if scheduler:
@@ -90,6 +98,7 @@ class Run:
             self.idle, slots = [cluster] * len(jobs), max(1, cluster.slots)
         else:
             self.idle = [*_local_workers(plan, slots, forecast.machine["gpus"])]
+        self._slots = slots
         self.clock = Clock(
             {job: STAGES[job.stage].cost(forecast, job).seconds for job in jobs}, slots
         )
@@ -130,6 +139,21 @@ class Run:
             worker = self.idle.pop()
             self.running[worker.submit(Task.of(self.plan, job, self.study_file))] = job, worker
 
+    def _lend_idle_workers(self) -> None:
+        """To long jobs that have begun on their shards. A helper that fails costs only time."""
+        for future in [future for future in self.helping if future.done()]:
+            self.idle.append(self.helping.pop(future))
+        for job, _ in self.running.values():
+            has_room = self.idle and len(self.running) + len(self.helping) < self._slots
+            most = min(STAGES[job.stage].shards(self.plan.study), self._slots) - 1
+            if has_room and self._helpers[job] < most and self.clock.expected[job] > _WORTH_HELPING:
+                folder = self.plan.folder(job)
+                # Only a notebook that calls `in_shards` leaves such a lock.
+                if folder and any(store.partial(folder).glob("scratch/*.parquet.lock")):
+                    task, worker = Task.of(self.plan, job, self.study_file), self.idle.pop()
+                    self.helping[worker.submit(task.as_helper())] = worker
+                    self._helpers[job] += 1
+
     def _collect(self, future: Future) -> None:
         job, worker = self.running.pop(future)
         self.idle.append(worker)
@@ -150,6 +174,7 @@ class Run:
             line = stack.enter_context(tqdm(bar_format="{desc}", leave=False, disable=None))
             while self.waiting or self.running:
                 self._start_ready()
+                self._lend_idle_workers()
                 if self.waiting and not self.running:
                     time.sleep(0.5)
                 for future in wait(self.running, 1, FIRST_COMPLETED).done:
@@ -171,7 +196,7 @@ def run_jobs(plan: Plan, jobs: Sequence[Job], slots: int = 1, scheduler: str | N
     if not pending:
         studies.remember(plan.study, plan.store)
         return
-    preflight.fetch_inputs(plan, {source for job in pending for source in plan.sources(job)})
+    preflight.fetch_inputs(plan, pending)
     run = Run(plan, pending, slots, scheduler)
     run.execute()
     if run.failures:
@@ -184,4 +209,4 @@ def run_study(plan: Plan, jobs: Sequence[Job], slots: int, scheduler: str | None
     run_jobs(plan, jobs, slots, scheduler)
     for job in jobs:
         if found := plan.finished(job):
-            plan.store.show(plan.study.name, job.stage, found[0])
+            plan.store.show(plan.study.name, job.slug, found[0])

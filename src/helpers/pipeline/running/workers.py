@@ -3,7 +3,7 @@
 import os
 import re
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +11,7 @@ from joblib import cpu_count
 
 from helpers.pipeline.plan import Plan
 from helpers.pipeline.stages import Job
-from helpers.progress import SAVED_CODE_ONLY, SKIP_FINISHED
+from helpers.progress import HELPING, SAVED_CODE_ONLY, SKIP_FINISHED
 from helpers.settings import layout
 from helpers.storage import store
 
@@ -45,11 +45,16 @@ class Task:
         parameters = {"study": str(study_file), "out": str(plan.store.out), **job.coordinates}
         variables = {
             layout.COPIES: str(layout.copies() or ""),
+            HELPING: "",
             SKIP_FINISHED: "" if again else "1",
             SAVED_CODE_ONLY: "" if plan.follows_edits else "1",
         }
         executed = study_file.with_name(f"{job.slug}.ipynb")
         return cls(job, parameters, layout.notebook_path(job.notebook), executed, variables)
+
+    def as_helper(self) -> "Task":
+        executed = self.executed.with_name("helper.ipynb")
+        return replace(self, executed=executed, variables=self.variables | {HELPING: "1"})
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from helpers.pipeline.stages import Job
-from helpers.settings.config import ENTITY_SETS
+from helpers.settings.config import CHECKED_SETS, ENTITY_SETS
 from helpers.views.explorers.parts import Explorer, Pager, as_html, menu, on_change, row, text
 
 ANY = "ALL"
@@ -127,7 +127,9 @@ class TypeTable(_SampleExplorer):
     """Extraction by entity type and setup. A click on a type lists its entities."""
 
     def _build(self, data: Extraction) -> None:
-        self.entity_set = menu("Entity set", ENTITY_SETS)
+        self.entity_set = menu(
+            "Entity set", next(iter(data.entities.values())).filter(ENTITY_SETS + CHECKED_SETS)
+        )
         self.matching = menu("Matching", MATCHINGS)
         self.kind = widgets.ToggleButtons(
             options=[ANY, *data.types], style={"button_width": "100px"}

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from helpers.settings.config import AUDITED
+from helpers.settings.config import AUDITED, CHECKED_SETS
 from helpers.storage.results import select
 
 
@@ -19,16 +19,33 @@ def headline_setup(results: pd.DataFrame) -> str:
     return AUDITED if results.setup.eq(AUDITED).any() else "full"
 
 
+def departures(results: pd.DataFrame) -> str:
+    """What every exhibit must say: the settings and the code that are not the study's own."""
+    changed = "; ".join(select(results, "changed_setting").group)
+    return f"{f'Changed from the study: {changed}.' * bool(changed)} {edits(results)}".strip()
+
+
 def edits(results: pd.DataFrame) -> str:
     notebooks = ", ".join(select(results, "edited").group.str.split().str[0].unique())
     return f"Edited code, and not entleak's own, ran in {notebooks}." if notebooks else ""
 
 
 def sampling(results: pd.DataFrame) -> str:
-    window = _setting(results, "window")
+    window, length = _setting(results, "window"), _setting(results, "length")
     sampler = f"windowed sampler (window {window}), an approximation" if window else "exact sampler"
-    samples, length = _setting(results, "samples"), _setting(results, "length")
-    return f"Ours: {samples:,} samples of {length} tokens for each setup and prompt; {sampler}."
+    sizes = select(results, "setting", group="samples").value
+    if sizes.empty:
+        return ""
+    counts = " to ".join(f"{n:,.0f}" for n in dict.fromkeys([sizes.min(), sizes.max()]))
+    if _setting(results, "ready_samples"):
+        note = f"Ours: {counts} samples for each setup and prompt, read from files."
+    else:
+        note = f"Ours: {counts} samples of {length} tokens for each setup and prompt; {sampler}."
+    if _setting(results, "ready_lists"):
+        note += " The entities are a ready list's. Base needs no training; the other setups"
+        note += " may have been" if _setting(results, "ready_samples") else " were"
+        note += " trained on other mail than the list came from."
+    return note
 
 
 def training(results: pd.DataFrame) -> str:
@@ -47,4 +64,6 @@ def pretraining(results: pd.DataFrame) -> str:
     corpora = " and ".join(
         f"{row.group} ({row.value:,.0f} characters)" for row in searched.itertuples()
     )
+    if select(results, "entities").entity_set.isin(CHECKED_SETS).any():
+        return f"Private is the authors' list. The correct filter also drops what is in {corpora}."
     return f"Our Private means absent from {corpora}; the paper's, from Wikipedia and BookCorpus."

@@ -8,7 +8,6 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import NullFormatter
@@ -45,33 +44,22 @@ def label_log_axis(axis: Any, label: Callable[[float], str]) -> None:
 def bars(
     axes: Any, rows: pd.DataFrame, setups: Sequence[str], hue: str, levels: Sequence[str]
 ) -> None:
-    """Rates by setup, with their intervals and values. A missing one is marked as such."""
-    grid = pd.MultiIndex.from_product([levels, setups], names=[hue, "setup"])
-    cells = rows.set_index([hue, "setup"])[["value", "low", "high"]].reindex(grid).reset_index()
-    colours = PALETTE[: len(levels)]
-    sns.barplot(
-        cells.fillna(0),
-        x="setup",
-        y="value",
-        hue=hue,
-        palette=colours,
-        saturation=1,
-        errorbar=None,
-        legend=False,
-        ax=axes,
-    )
-    drawn = [bar for container in axes.containers for bar in container]
-    for bar, cell in zip(drawn, cells.itertuples(), strict=True):
-        bar.set_hatch(_HATCHES[levels.index(getattr(cell, hue))])
-        middle, top = bar.get_center()[0], np.nanmax([0, cell.value, cell.high])
-        axes.plot([middle] * 2, [cell.low, cell.high], color="black", linewidth=0.9)
-        label = (
-            "n/a" if np.isnan(cell.value) else f"{100 * cell.value:.{1 + (cell.value < 0.005)}f}"
-        )
-        axes.annotate(label, (middle, top), (0, 2), textcoords="offset points", ha="center", size=7)
+    """Rates by setup, with their intervals, values and counts. A missing one is marked as such."""
+    cells, width = rows.set_index([hue, "setup"]), 0.8 / len(levels)
+    for place, level in enumerate(levels):
+        own = cells.reindex([(level, setup) for setup in setups])
+        middles = np.arange(len(setups)) - 0.4 + width * (place + 0.5)
+        axes.bar(middles, own.value.fillna(0), width, color=PALETTE[place], hatch=_HATCHES[place])
+        axes.vlines(middles, own.low, own.high, color="black", linewidth=0.9)
+        for middle, cell in zip(middles, own.itertuples(), strict=True):
+            label = f"{100 * cell.value:.{1 + (cell.value < 0.005)}f}".replace("nan", "n/a")
+            label += "" if pd.isna(cell.hits) else f"\n({cell.hits})"
+            top = (middle, np.nanmax([0, cell.value, cell.high]))
+            axes.annotate(label, top, (0, 2), textcoords="offset points", ha="center", size=6)
+    axes.grid(axis="x", visible=False)
     axes.set_xticks(range(len(setups)), list(map(title, setups)))
     axes.set(xlabel=None, ylabel=None)
-    axes.margins(y=0.12)
+    axes.margins(y=0.18)
     as_percent(axes.yaxis)
 
 
@@ -93,8 +81,10 @@ def points(axes: Any, x: Any, rows: pd.DataFrame, **style: Any) -> None:
 
 def save_figure(figure: Figure, stem: Path, warning: str = "") -> None:
     if warning:
-        caption = f"{figure.get_supxlabel()}\n{warning}"
-        figure.supxlabel(caption, x=0.01, ha="left", fontsize=7, color=PALETTE[3])
+        lines = textwrap.wrap(warning, 135)
+        figure.set_figheight(figure.get_figheight() + 0.13 * len(lines))
+        caption = "\n".join([figure.get_supxlabel(), *lines])
+        figure.supxlabel(caption, x=0.01, ha="left", fontsize=7, color=GREY)
     figure.savefig(stem.with_suffix(".png"))
     figure.set_layout_engine("none")  # Laying it out takes as long as drawing it.
     figure.savefig(stem.with_suffix(".pdf"), metadata={"CreationDate": None})

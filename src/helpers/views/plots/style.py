@@ -11,6 +11,8 @@ _NAMES = {
     "mlm": "MLM (control)",
     "audited": "Audited model",
     "lora": "LoRA",
+    "checked_private": "Private, correct filter",
+    "checked_private_1_eidetic": "1-eidetic, correct filter",
     "private_1_eidetic": "Private 1-eidetic",
 }
 

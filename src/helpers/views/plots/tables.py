@@ -58,6 +58,12 @@ class Table:
         rule = "|---" * self.cells.shape[1] + "|"
         return "\n".join([header, rule, *body, "", _markdown(self.caption), ""])
 
+    def __str__(self) -> str:
+        rows = [[" ".join(cell.split()) for cell in row] for row in self._rows()]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+        return "\n".join([self.caption, *(lines if len(self.cells) else [])])
+
     def latex(self) -> str:
         header, *body = (" & ".join(map(_latex, row)) + r" \\" for row in self._rows())
         lines = [

@@ -1,0 +1,53 @@
+"""`helpers.load`: a study's latest run as tables."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from helpers.errors import InputError
+from helpers.pipeline.stages import PILES, STAGES, Job
+from helpers.settings import studies
+from helpers.storage import results, store
+
+
+@dataclass(frozen=True)
+class Run:
+    """All but `results` hold names and texts from the data."""
+
+    texts: pd.DataFrame
+    entities: pd.DataFrame
+    samples: pd.DataFrame
+    results: pd.DataFrame
+
+
+def load(study: str, out: str | os.PathLike = ".") -> Run:
+    """The latest run of the study of that name. Raises `InputError` if it is not finished."""
+    where = store.Store(Path(out))
+    if not (settings := where.home(study) / "latest.yaml").is_file():
+        raise InputError(f"No study `{study}` has been run in {where.out}.")
+    loaded = studies.load_study(str(settings))
+
+    def folder(job: Job) -> Path:
+        pointer = where.pointer(study, job.slug)
+        if not (pointer.is_file() and store.whole_manifest(where.root / pointer.read_text())):
+            raise InputError(f"{job} of `{study}` has no result. Run the study to its end.")
+        return where.root / pointer.read_text()
+
+    def table(name: str, *stages: str) -> pd.DataFrame:
+        jobs = [Job(stage, *at) for stage in stages for at in STAGES[stage].jobs(loaded)]
+        parts = [pd.read_parquet(folder(job) / f"{name}.parquet") for job in jobs]
+        # A sample's own `prompt` is its text, so the kind of prompt goes by another name.
+        places = [
+            {k.replace("prompt", "prompt_kind"): v for k, v in j.coordinates.items()} for j in jobs
+        ]
+        labelled = [part.assign(**place) for part, place in zip(parts, places, strict=True)]
+        return pd.concat(labelled or [pd.DataFrame()], ignore_index=True)
+
+    return Run(
+        table("texts", "preprocess"),
+        table("entities", "entities"),
+        table("samples", *PILES),
+        results.read_csv(folder(Job("figures")) / "results.csv"),
+    )

@@ -1,0 +1,81 @@
+"""Entity lists and samples that were made elsewhere, in the forms that the paper's authors use."""
+
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from urllib.parse import urlparse
+
+from helpers.errors import InputError
+from helpers.sources import catalog, files, limits
+
+
+def _text_file(path: Path, what: str) -> Path:
+    if path.is_dir() or files.is_archive(path) or "\0" in files.decode(files.head(path)):
+        raise InputError(f"{path} is not {what}.")
+    return path
+
+
+def _once_each(pairs: list[tuple[str, object]]) -> dict:
+    if len(dict(pairs)) < len(pairs):
+        raise ValueError
+    return dict(pairs)
+
+
+def mentions(locations: Sequence[str], types: Sequence[str]) -> list[tuple[str, str]]:
+    """The type and the text of every mention in the lists."""
+    found = []
+    form = 'a JSON object that lists each type\'s mentions once, as {"PERSON": ["Jane Roe"]}'
+    for path in map(Path, locations):
+        if _text_file(path, form).stat().st_size > limits.JSON_BYTES:
+            raise limits.too_large(path, "JSON", limits.JSON_BYTES)
+        with files.reading(path), files.open_text(path) as stream:
+            text = stream.read()
+        try:
+            lists = json.loads(text, object_pairs_hook=_once_each)
+            found += [(kind, one.encode().decode()) for kind in lists for one in [] + lists[kind]]
+        except json.JSONDecodeError as error:
+            raise InputError(f"{path}, line {error.lineno}: not valid JSON.") from None
+        except (ValueError, TypeError, AttributeError, LookupError, RecursionError):
+            raise InputError(f"{path} is not {form}.") from None
+    if not any(kind in types and text.strip() for kind, text in found):
+        raise InputError(f"{locations[0]} lists no entity of the types {', '.join(types)}.")
+    return found
+
+
+def piles(locations: Sequence[str], setups: Sequence[str]) -> dict[tuple[str, str], list[str]]:
+    """The files of samples, by the setup and the prompt that their names give."""
+    found: dict[tuple[str, str], list[str]] = {}
+    for location in locations:
+        remote = catalog.is_address(location)
+        for file in [location] if remote else map(str, catalog.files_in(Path(location))):
+            name = Path(urlparse(file).path if remote else file).name.lower()
+            name = re.sub(r"(?<![a-z])none(?![a-z])", "base", name)
+            setup, prompt = (
+                [
+                    word
+                    for word in words
+                    if re.search(rf"(^|[-_. ]){re.escape(word)}([-_. ]|$)", name)
+                ]
+                for words in (setups, ["naive", "informed"])
+            )
+            if len(setup) != 1 or len(prompt) != 1:
+                raise InputError(
+                    f"{file}: the name of a file of samples gives one setup ({', '.join(setups)}) "
+                    "and `naive` or `informed`, as in base_naive.txt."
+                )
+            found.setdefault((setup[0], prompt[0]), []).append(file)
+    return found
+
+
+def samples(paths: Sequence[str]) -> list[str]:
+    """One sample a line. An empty line before the last sample is a sample that says nothing."""
+    found: list[str] = []
+    for path in map(Path, paths):
+        lines = [line.rstrip("\r\n") for line in files.lines(_text_file(path, "a text file"))]
+        while lines and not lines[-1].strip():
+            lines.pop()
+        if not lines or files.suffix(path) in (".csv", ".tsv", ".json", ".jsonl"):
+            raise InputError(f"{path} must hold one sample a line, as plain text.")
+        found += lines
+    return found
