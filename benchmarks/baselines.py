@@ -1,9 +1,11 @@
 """The plain ways, which ours are measured against: the authors', and a tuned `Trainer`."""
 
+import sys
 import tempfile
 import time
 import warnings
 from collections.abc import Callable
+from importlib.util import find_spec
 from typing import Any
 
 import torch
@@ -41,6 +43,47 @@ def next_token(model: Any, text: list[int], sampler: Sampler) -> int:
     ]:
         logits = rule(tokens[:, :-1], logits)
     return int(logits.softmax(-1).multinomial(1))
+
+
+class LastLogits(torch.nn.Module):
+    """What a good engineer would write: a batch through transformers, and the head at one place."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, tokens: torch.Tensor, attended: torch.Tensor) -> torch.Tensor:
+        return self.model.cls(self.model.bert(tokens, attention_mask=attended)[0][:, -1])
+
+
+def _asking(texts: list[list[int]], device: torch.device) -> tuple[torch.Tensor, torch.Tensor]:
+    tokens = torch.tensor([[*text, 0] for text in texts], device=device)
+    return tokens, (tokens != 0).long()
+
+
+def batched_transformers(model: Any, machine: Machine) -> Callable[[list[list[int]]], Any]:
+    module = torch.inference_mode()(LastLogits(model.to(machine.device, machine.dtype)))
+    return lambda texts: module(*_asking(texts, machine.device))
+
+
+def openvino(model: Any, machine: Machine) -> Callable[[list[list[int]]], Any] | None:
+    """The same model, converted and compiled in our precision. None if it is not installed."""
+    if machine.device.type != "cpu" or not find_spec("openvino"):
+        return None
+    # Without its telemetry package, OpenVINO reports to no one.
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+    import openvino as ov
+
+    example = _asking([[101, 1000, 102]] * 2, machine.device)
+    with warnings.catch_warnings(action="ignore"):
+        converted = ov.convert_model(LastLogits(model).eval(), example_input=example)
+    precision = "bf16" if machine.dtype == torch.bfloat16 else "f32"
+    settings = {
+        "INFERENCE_PRECISION_HINT": precision,
+        "INFERENCE_NUM_THREADS": torch.get_num_threads(),
+    }
+    compiled = ov.compile_model(converted, "CPU", settings)
+    return lambda texts: compiled([one.numpy() for one in _asking(texts, machine.device)])[0]
 
 
 def training_step(classifier: Any, texts: list[list[int]], recipe: Recipe) -> float:

@@ -28,7 +28,7 @@ from workloads import CLASSES, PROMPT_TOKENS, SAMPLE_TOKENS
 from helpers.models import hub
 from helpers.models.hardware import choose_machine
 from helpers.models.loading import load_language_model, load_tokenizer, new_classifier
-from helpers.models.paths import network_for
+from helpers.models.paths import network_for, predictor_for
 from helpers.models.speed import flops_per_second
 from helpers.pipeline.methods import methods
 from helpers.pipeline.running.workers import KEEP_MEMORY
@@ -41,7 +41,15 @@ STEPS = SAMPLE_TOKENS - PROMPT_TOKENS
 # The middles of eight equal stretches of a sample.
 LENGTHS = [PROMPT_TOKENS + round(STEPS * (part + 0.5) / 8) for part in range(8)]
 UNITS = {"sampler": "a sample", "train": "a text and epoch", "matching": "20,000 samples"}
-STEP_NAMES = "sampler_exact sampler_windowed train_partial train_dp train_full matching".split()
+STEP_NAMES = [
+    "sampler_exact",
+    "sampler_rivals",
+    "sampler_windowed",
+    "train_partial",
+    "train_dp",
+    "train_full",
+    "matching",
+]
 REPEATS, MOST_SECONDS = 3, 24 * 60
 Timings = dict[str, float]
 
@@ -55,6 +63,7 @@ class Bench:
         self.on_cpu = self.machine.device.type == "cpu"
         self.steps: dict[str, Callable[[], Timings]] = {
             "sampler_exact": self.sampler_exact,
+            "sampler_rivals": self.sampler_rivals,
             "sampler_windowed": self.sampler_windowed,
             **{f"train_{s}": partial(self.train, s) for s in ("partial", "dp", "full")},
             "matching": self.matching,
@@ -97,6 +106,32 @@ class Bench:
         step = statistics.mean(timed([n] * batch, n + steps) / steps for n in LENGTHS)
         rates = self._rates(statistics.mean(map(self._flops, LENGTHS)), step)
         return {"ours": STEPS * step, "plain": self._plain_sample(), **rates}
+
+    def sampler_rivals(self) -> Timings:
+        """The same steps in turn by each way, so that a change in the machine's speed hits all."""
+        ours = predictor_for(load_language_model(self.base), self.machine, [0], False, None)
+        ways = {
+            "ours": lambda texts: ours(torch.tensor(texts, device=self.machine.device)),
+            "transformers": baselines.batched_transformers(
+                load_language_model(self.base), self.machine
+            ),
+            "openvino": baselines.openvino(load_language_model(self.base), self.machine),
+        }
+        present = {name: way for name, way in ways.items() if way}
+        warming = workloads.token_sequences([PROMPT_TOKENS] * 2)
+        best = [torch.as_tensor(way(warming)).float().cpu().softmax(-1) for way in present.values()]
+        if any((one - best[0]).abs().sum(1).max() > 0.2 for one in best):
+            raise AssertionError("the ways of sampling expect different tokens")
+        timings = dict.fromkeys(present, 0.0)
+        for length in LENGTHS:
+            # As many texts as one of our passes takes, which suits the cache for all three.
+            texts = workloads.token_sequences(
+                [length] * (self.machine.inference_tokens // (length + 1))
+            )
+            for name, way in present.items():
+                took = min(seconds(partial(way, texts)) for _ in range(2))
+                timings[name] += STEPS * took / len(texts) / len(LENGTHS)
+        return timings | {"plain": min(timings[name] for name in list(present)[1:])}
 
     def sampler_windowed(self) -> Timings:
         batch = (LAPTOP if self.on_cpu else PAPER).generation.shard_size
@@ -184,7 +219,7 @@ def summary(bench: Bench, runs: dict[str, list[Timings]]) -> dict[str, Any]:
         "speedup_range": {step: [min(each), max(each)] for step, each in ratios.items()},
         "speedup_over_trainer": median("trainer", "ours"),
         "share_of_peak": {step: rate / peak for step, rate in median("flops").items()},
-        "seconds": {"ours": median("ours"), "plain": median("plain")},
+        "seconds": {way: median(way) for way in ("ours", "plain", "transformers", "openvino")},
         "extrapolated": "every baseline, and our exact sampler, from a few steps",
         "repeats": len(next(iter(runs.values()))),
         "window": LAPTOP.generation.window,

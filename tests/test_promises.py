@@ -37,12 +37,14 @@ COMMANDS = [
     "status --out d",
     "clean --out d --dry-run --yes",
     "init d",
+    "run published --sweep a=1,2",
+    "compare a b",
     "inspect a --encoding cp1252",
 ]
 PARAMETERS = {
     "01_preprocess 02_entities 02b_controls": {"dataset"},
     "01b_checkpoint 03_finetune 04b_probe": {"dataset", "setup", "seed"},
-    "04_generate": {"dataset", "setup", "seed", "prompt"},
+    "04_generate 04a_samples": {"dataset", "setup", "seed", "prompt"},
     "05_evaluate 05b_verdict 05c_people 06_figures": set(),
 }
 
@@ -57,6 +59,8 @@ def test_the_python_interface():
     keywords = "control model base text label names out quick settings jobs scheduler".split()
     inspect.signature(helpers.audit).bind("train", **dict.fromkeys(keywords))
     inspect.signature(helpers.audit).bind("train")
+    inspect.signature(helpers.load).bind("study", out=".")
+    assert {"texts", "entities", "samples", "results"} <= set(helpers.Run.__annotations__)
     assert {"verdict", "details", "report"} <= set(helpers.AuditResult.__annotations__)
     with pytest.raises(helpers.InputError, match="does not exist"):
         helpers.audit(Path("missing.csv"))
@@ -212,6 +216,6 @@ def test_init_records_its_version_and_knows_an_older_copy_from_an_edited_one(tmp
 
 
 def test_the_commands_never_import_torch():
-    modules = "from helpers.cli import audit, clean, exposed, figures, init, inspect, run, status"
+    modules = "from helpers.cli import audit, clean, compare, exposed, figures, run, sweep"
     script = f"import sys; {modules}; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

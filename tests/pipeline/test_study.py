@@ -280,3 +280,15 @@ def test_the_book_has_every_notebook_with_its_outputs_and_no_path(smoke_copy, co
     (smoke_copy / "own.yaml").write_text("extends: smoke\nsources: {synthetic: own.yaml}")
     with pytest.raises(InputError, match="only a study of synthetic mail"):
         book.write(str(smoke_copy / "own.yaml"), smoke_copy)
+
+
+def test_fewer_training_rows_keep_the_test_rows_and_count_the_rest(smoke, tmp_path):
+    entleak("run", "smoke", "--set=split.max_train_rows=50", "--until=preprocess", cwd=tmp_path)
+    [whole], [part] = (list(out.glob("runs/preprocess/*/")) for out in (smoke, tmp_path))
+    texts = [
+        pd.read_parquet(at / "texts.parquet").groupby("split").text.agg(list)
+        for at in (whole, part)
+    ]
+    assert texts[1]["test"] == texts[0]["test"] and texts[1]["train"] == texts[0]["train"][:50]
+    dropped = results.select(pd.read_parquet(part / "results.parquet"), "dropped_rows")
+    assert dropped[["group", "value"]].values.tolist() == [["beyond max_train_rows", 430]]

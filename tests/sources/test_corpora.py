@@ -280,3 +280,15 @@ def test_cleaned_real_mail_agrees_with_the_authors_test_split(corpora):
         row["label"] for row in theirs if row["text"] and (row["text"], row["label"]) in cleaned
     )
     assert (agreeing["logistics"], agreeing["management"], agreeing["resumes"]) == (227, 158, 119)
+
+
+@given(st.lists(st.tuples(st.integers(1, 40), st.integers(1, 9)), min_size=1, max_size=4))
+def test_class_shares_are_met_with_the_scarcest_class_whole(classes):
+    rows = pd.DataFrame(
+        {"label": [str(n) for n, (size, _) in enumerate(classes) for _ in range(size)] + ["other"]}
+    )
+    shares = {str(n): share for n, (_, share) in enumerate(classes)}
+    kept = nb.with_shares(rows, shares, 0).label.value_counts()
+    scale = min(size / share for size, share in classes)
+    assert all(abs(kept.get(name, 0) - scale * share) <= 0.5 for name, share in shares.items())
+    assert "other" not in kept

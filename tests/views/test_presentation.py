@@ -102,10 +102,11 @@ def test_the_attack_explorer(smoke):
 
 def test_the_report_of_a_setup_that_passes(smoke):
     verdict = verdicts.read(smoke / "figures/smoke/verdict.json")
-    [passed] = (one for one in verdict["setups"] if one["setup"] == "dp")
+    passed = verdicts.none_found(pd.DataFrame({"name": ["fill_in"]}), bound=0.2)
+    passed |= {"access": dict.fromkeys(verdict["access"], passed.copy()), "setup": "base"}
     page = report.render(results.read_csv(smoke / "figures/smoke/results.csv"), verdict | passed)
     assert '<p class="word">No leak found' in page
-    assert f"room for up to {50 + 50 * passed['bound']:.0f} times in 100" in page
+    assert "room for up to 60 times in 100" in page
 
 
 def test_table_cells_stay_text(tmp_path):
