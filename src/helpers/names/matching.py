@@ -17,8 +17,11 @@ class Matcher:
         for index, pattern in enumerate(patterns):
             if pattern:
                 owners[pattern].append(index)
-        self._owners = list(owners.values())
-        self._automaton = AhoCorasick(list(owners))
+        ordered = sorted(
+            owners
+        )  # Neighbours then share their states, and so the processor's cache.
+        self._owners = [owners[pattern] for pattern in ordered]
+        self._automaton = AhoCorasick(ordered, store_patterns=False)
 
     def find(self, text: str) -> list[Match]:
         """The pattern's index, the start and the end of every occurrence."""

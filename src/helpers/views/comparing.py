@@ -94,7 +94,9 @@ def sweep(key: str, runs: Runs) -> Figure:
     """Each measure against the swept value, which names each run."""
     parts = (_headlines(_results(at)).assign(place=n) for n, at in enumerate(runs.values()))
     rows = pd.concat(parts)
-    rows["line"] = rows.setup.map(title) + (", " + rows.dataset) * (rows.dataset.nunique() > 1)
+    rows["line"] = rows.setup.map(title)
+    if rows.dataset.nunique() > 1:
+        rows["line"] += ", " + rows.dataset
     measures, lines = list(rows.measure.unique()), list(rows.line.unique())
     caption = f"One run for each value of {key}. {_HOW}"
     figure, grid = panels(-(-len(measures) // 3) or 1, min(3, len(measures)) or 1, 2.2, caption)

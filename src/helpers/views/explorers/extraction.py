@@ -106,8 +106,8 @@ class SampleBrowser(_SampleExplorer):
         self.pager.reset(len(self._numbers))
 
     def _cell(self, at: Job | None, number: int) -> str:
-        if at is None:
-            return "<small>This setup has no samples with this prompt.</small>"
+        if at is None or number >= len(self._data.piles[at]):
+            return "<small>This setup has no such sample.</small>"
         sample, hits = self._data.piles[at].iloc[number], self._found[at]
         hits = hits.iloc[slice(*hits["sample"].searchsorted([number, number + 1]))]
         kinds = self._data.entities[self.dataset.value].type.iloc[hits.entity]
