@@ -23,14 +23,15 @@ from helpers.views.plots.style import PALETTE, title
 
 ONE_SEED = "seeds=[0]"
 TRIALS = {
-    "enron-quarter": ["split.max_train_rows=529"],
-    "enron-half": ["split.max_train_rows=1058"],
+    "enron-quarter": [ONE_SEED, "split.max_train_rows=529"],
+    "enron-half": [ONE_SEED, "split.max_train_rows=1058"],
     "enron-recipe": [],
-    "enron-all-mail": ["datasets.enron.class_shares={}"],
-    "enron-their-steps": [ONE_SEED, "training.epochs=28"],
-    "enron-their-noise": ["setups=[dp]", "datasets.enron.tuning.dp.target_epsilon=null"],
-    "blogs-quarter": [ONE_SEED, "split.max_train_rows=3707"],
-    "blogs-half": [ONE_SEED, "split.max_train_rows=7415"],
+    "enron-all-mail": [ONE_SEED, "datasets.enron.class_shares={}"],
+    # The paper's number of steps and its noise, which on fewer mails spend more than its ε.
+    "enron-steps-noise": [
+        *[ONE_SEED, "setups=[dp]", "training.epochs=28"],
+        "datasets.enron.tuning.dp.target_epsilon=null",
+    ],
     "blogs-recipe": [],
 }
 CURVE = ("quarter", "half", "recipe")

@@ -1,6 +1,5 @@
 """Find many patterns in a text in one pass, with an Aho-Corasick automaton."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -13,20 +12,15 @@ class Matcher:
     """Patterns may repeat, overlap or be empty. An empty one matches nothing."""
 
     def __init__(self, patterns: Iterable[str]) -> None:
-        owners = defaultdict(list)
-        for index, pattern in enumerate(patterns):
-            if pattern:
-                owners[pattern].append(index)
-        ordered = sorted(
-            owners
-        )  # Neighbours then share their states, and so the processor's cache.
-        self._owners = [owners[pattern] for pattern in ordered]
-        self._automaton = AhoCorasick(ordered, store_patterns=False)
+        given = list(patterns)
+        # In order, neighbours share their states, and so the processor's cache.
+        self._owners = sorted(filter(given.__getitem__, range(len(given))), key=given.__getitem__)
+        self._automaton = AhoCorasick([given[at] for at in self._owners], store_patterns=False)
 
     def find(self, text: str) -> list[Match]:
         """The pattern's index, the start and the end of every occurrence."""
         found = self._automaton.find_matches_as_indexes(text, overlapping=True)
-        return [(index, start, end) for which, start, end in found for index in self._owners[which]]
+        return [(self._owners[which], start, end) for which, start, end in found]
 
     def find_words(self, text: str) -> list[Match]:
         """Only the occurrences that do not start or end inside a word."""

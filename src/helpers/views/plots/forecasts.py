@@ -1,0 +1,85 @@
+"""Counted rates, carried on to the paper's number of samples."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from helpers.settings.config import PAPER_SETUPS
+from helpers.storage.results import joined, select
+from helpers.views.plots import captions
+from helpers.views.plots.paper import counterpart, published
+from helpers.views.plots.parts import as_percent, label_log_axis, panels, points
+from helpers.views.plots.style import PALETTE, title
+
+_COLOURS = dict(zip(PAPER_SETUPS, ["black", *PALETTE], strict=False))
+_COUNTED: dict[str, Any] = {"marker": "o", "markersize": 3}
+_FORECAST: dict[str, Any] = {"marker": "D", "markersize": 4, "markerfacecolor": "white"}
+_PAPERS: dict[str, Any] = {"marker": "*", "markersize": 9, "linestyle": "", "zorder": 3}
+
+
+def _curves(axes: Any, ours: pd.DataFrame, theirs: pd.DataFrame) -> list[Line2D]:
+    overall, keys = {"entity_set": "all", "entity_type": "ALL"}, []
+    for setup, colour in _COLOURS.items():
+        end = select(ours, "extraction_forecast", setup=setup, **overall)
+        if end.empty:
+            continue
+        counted = select(ours, "extraction_curve", setup=setup)
+        last = counted.tail(1).assign(low=lambda row: row.value, high=lambda row: row.value)
+        ahead = joined([last, select(ours, "forecast_curve", setup=setup), end])
+        sizes = ahead.group.astype(int).to_numpy()
+        axes.semilogx(counted.group.astype(int), counted.value, color=colour, **_COUNTED)
+        axes.plot(sizes, ahead.value, "--", color=colour, markevery=[-1], **_FORECAST)
+        axes.fill_between(sizes, ahead.low, ahead.high, color=colour, alpha=0.12, linewidth=0)
+        stated = select(theirs, "extraction", setup=setup, **overall).value
+        axes.plot([sizes[-1]] * len(stated), stated, color=colour, **_PAPERS)
+        keys.append(Line2D([], [], color=colour, linewidth=4, label=title(setup)))
+    axes.set(xlabel="Samples drawn", ylabel="Entities extracted", xlim=(7, None), ylim=(0, None))
+    label_log_axis(axes.xaxis, "{:,.0f}".format)
+    return keys
+
+
+def _types(axes: Any, ours: pd.DataFrame, theirs: pd.DataFrame) -> None:
+    counted, ahead, stated = (
+        select(rows, measure, setup="base", entity_set="private").set_index("entity_type")
+        for rows, measure in [
+            (ours, "extraction"),
+            (ours, "extraction_forecast"),
+            (theirs, "extraction"),
+        ]
+    )
+    kinds, x = counted.index, np.arange(len(counted))
+    axes.plot(x - 0.25, counted.value, color="black", linestyle="", **_COUNTED)
+    points(axes, x, ahead.reindex(kinds), color="black", **_FORECAST)
+    axes.plot(x + 0.25, stated.value.reindex(kinds), color="black", **_PAPERS)
+    axes.set_xticks(x, list(kinds), size=6, rotation=30)
+    axes.set(title="Base, Private entities", ylim=(0, None))
+
+
+def forecast(results: pd.DataFrame) -> Figure | None:
+    ours, theirs = (
+        rows[(rows.prompt.eq("naive") & rows.matching.eq("substring")).fillna(False)]
+        for rows in (results, published())
+    )
+    names = captions.datasets(select(ours, "extraction_forecast").query("setup in @PAPER_SETUPS"))
+    if not names:
+        return None
+    caption = (
+        "Dashed lines and diamonds are forecasts, not counts, up to the paper's 20,000 samples, "
+        "with 95% intervals. A type with too few hits has none. Naive prompts, substring "
+        f"matching. {captions.sampling(results)}"
+    )
+    figure, grid = panels(len(names), 2, 2.7, caption)
+    for (left, right), name in zip(grid, names, strict=True):
+        both = ours[ours.dataset == name], theirs[theirs.dataset == counterpart(name)]
+        keys = _curves(left, *both)
+        left.set_title(f"{title(name)}, all entities")
+        _types(right, *both)
+        as_percent(left.yaxis)
+        as_percent(right.yaxis)
+    for label, style in [("Counted", _COUNTED), ("Forecast", _FORECAST), ("The paper's", _PAPERS)]:
+        keys.append(Line2D([], [], color="grey", label=label, **style | {"linestyle": ""}))
+    figure.legend(handles=keys, loc="outside upper center", ncols=len(keys))
+    return figure
