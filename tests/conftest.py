@@ -1,3 +1,4 @@
+import gc
 import io
 import json
 import os
@@ -23,7 +24,7 @@ import helpers
 from helpers import cli
 from helpers.models import hub
 from helpers.pipeline.running import runner
-from helpers.pipeline.running.workers import KernelSettings, Worker
+from helpers.pipeline.running.workers import KEEP_MEMORY, KernelSettings, Worker
 from helpers.settings.config import Hardware
 from helpers.sources import synthetic
 
@@ -46,7 +47,7 @@ SMALL = {
 SLOWEST = "study recovery own_model docs promises browser edits plain attacks audit".split()
 
 # Two test processes share two cores. Each kernel notes what its jobs read: see test_keys.py.
-os.environ["OMP_NUM_THREADS"] = "1"
+os.environ.update(KEEP_MEMORY, OMP_NUM_THREADS="1")
 os.environ["PYTHONSTARTUP"] = str(ROOT / "tests" / "tracer.py")
 os.environ["ENTLEAK_MACHINE"] = (
     '{"device": "cpu", "precision": "float32", "flops": 8e10, "gpus": 0}'
@@ -109,15 +110,23 @@ def command(*arguments):
 def pytest_collection_modifyitems(items):
     order = {f"test_{name}": place for place, name in enumerate(SLOWEST)}
     items.sort(key=lambda item: order.get(item.path.stem, len(order)))
+    gc.freeze()  # As in a kernel: or each collection walks all that the imports made.
 
 
 def in_a_process(*arguments, **options):
     return subprocess.run(command(*arguments), capture_output=True, text=True, **options)
 
 
+class WithoutInlineFigures(KernelSettings):
+    """Each figure is still built and saved. `smoke` and the browser show them in cells too."""
+
+    def environment(self):
+        return super().environment() | {"MPLBACKEND": "agg"}
+
+
 @cache
 def warm_worker():
-    return Worker(KernelSettings(threads=1))
+    return Worker(WithoutInlineFigures(threads=1))
 
 
 def pytest_sessionfinish():

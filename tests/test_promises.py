@@ -190,7 +190,10 @@ def test_the_copies_of_0_2_still_run_and_an_edit_in_them_counts(copies_of_0_2, s
     # Renewing some of the copies leaves old and new notebooks side by side.
     for name in ("05b_verdict", "05c_people"):
         (folder / f"notebooks/{name}.ipynb").unlink()
-    assert "Copied 2 files" in succeeds("init", folder)
+    before = set(folder.glob("[np]*/**/*.*"))
+    printed = succeeds("init", folder)
+    copied = {path.stem for path in set(folder.glob("[np]*/**/*.*")) - before}
+    assert {"05b_verdict", "05c_people"} <= copied and f"Copied {len(copied)} files" in printed
     assert "05b_verdict.ipynb" not in succeeds("run", "small.yaml", "--until=people", cwd=folder)
     first, second = (
         pd.read_parquet(path) for path in folder.glob("runs/verdict/*/results.parquet")

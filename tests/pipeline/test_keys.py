@@ -44,7 +44,7 @@ def another(value, field):
     if isinstance(value, list):
         return value[::-1] if len(value) > 1 else [*value, *(value or ["certainty"])]
     if isinstance(value, dict):
-        return {} if value else {"1": "1"}
+        return {} if value else {"1": 1 if "float" in str(field.annotation) else "1"}
     blank = "16" if "str" in str(field.annotation) else 16
     return next((one for one in choices if one != value), blank)
 

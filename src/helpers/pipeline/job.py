@@ -158,6 +158,10 @@ class OpenJob:
         """The setup's changes to the pre-trained model. None for `base`."""
         return None if self.job.setup == "base" else self.file(MODELS, "weights.safetensors")
 
+    @property
+    def changed_settings(self) -> list[str]:
+        return studies.changed_settings(self.study)
+
     def provenance(self) -> dict[str, Any]:
         """What someone needs in order to repeat the study, and nothing from the data."""
         manifests = [found[1] for job in self.plan.jobs if (found := self.plan.finished(job))]

@@ -174,8 +174,7 @@ STAGES = {
             sources=lambda study, job: [
                 "pretraining",
                 study.entities.names,
-                "entities",
-                "private_entities",
+                *(name for name in study.ready if name != "samples"),
             ],
             cost=Forecast.tagging,
         ),
@@ -289,6 +288,7 @@ STAGES = {
             settings="",
             derived=lambda plan, job: {
                 "shown": plan.study.shareable_settings(),
+                "changed": studies.changed_settings(plan.study),
                 "inputs": plan.inputs.public_digests(),
                 "data": list(map(digests.of_file, sorted(layout.PACKAGE.glob("data/*.*")))),
             },
