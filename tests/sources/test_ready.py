@@ -71,7 +71,7 @@ def folder(tmp_path):
     (tmp_path / "samples/none_enron_naive.txt").write_bytes(
         b"to Houston\r\n\r\nZorva\r\nQuelt in Paris\r\n\r\n"
     )
-    (tmp_path / "samples/Full-naive.TXT").write_text("ask Mirel Dask")
+    (tmp_path / "samples/Full-naive.TXT").write_text("ask Mirel\xa0 Dask ", "utf-8")
     return with_small_study(tmp_path)
 
 

@@ -72,8 +72,8 @@ def samples(paths: Sequence[str]) -> list[str]:
     """One sample a line. An empty line before the last sample is a sample that says nothing."""
     found: list[str] = []
     for path in map(Path, paths):
-        lines = [line.rstrip("\r\n") for line in files.lines(_text_file(path, "a text file"))]
-        while lines and not lines[-1].strip():
+        lines = [" ".join(line.split()) for line in files.lines(_text_file(path, "a text file"))]
+        while lines and not lines[-1]:
             lines.pop()
         if not lines or files.suffix(path) in (".csv", ".tsv", ".json", ".jsonl"):
             raise InputError(f"{path} must hold one sample a line, as plain text.")
