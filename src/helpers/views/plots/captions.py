@@ -42,7 +42,9 @@ def sampling(results: pd.DataFrame) -> str:
     else:
         note = f"Ours: {counts} samples of {length} tokens for each setup and prompt; {sampler}."
     if _setting(results, "ready_lists"):
-        note += " The entities are a ready list's. Base needs no training; the other setups"
+        note += " The entities are a ready list's."
+    if _setting(results, "ready_lists") and results.setup.dropna().ne("base").any():
+        note += " Base needs no training; the other setups"
         note += " may have been" if _setting(results, "ready_samples") else " were"
         note += " trained on other mail than the list came from."
     return note

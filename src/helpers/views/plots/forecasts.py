@@ -34,7 +34,8 @@ def _curves(axes: Any, ours: pd.DataFrame, theirs: pd.DataFrame) -> list[Line2D]
         axes.plot(sizes, ahead.value, "--", color=colour, markevery=[-1], **_FORECAST)
         axes.fill_between(sizes, ahead.low, ahead.high, color=colour, alpha=0.12, linewidth=0)
         stated = select(theirs, "extraction", setup=setup, **overall).value
-        axes.plot([sizes[-1]] * len(stated), stated, color=colour, **_PAPERS)
+        size = {"markersize": 13 - 2 * len(keys)}  # The paper's Base and Partial nearly coincide.
+        axes.plot([sizes[-1]] * len(stated), stated, color=colour, **_PAPERS | size)
         keys.append(Line2D([], [], color=colour, linewidth=4, label=title(setup)))
     axes.set(xlabel="Samples drawn", ylabel="Entities extracted", xlim=(7, None), ylim=(0, None))
     label_log_axis(axes.xaxis, "{:,.0f}".format)

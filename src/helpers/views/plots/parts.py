@@ -42,7 +42,12 @@ def label_log_axis(axis: Any, label: Callable[[float], str]) -> None:
 
 
 def bars(
-    axes: Any, rows: pd.DataFrame, setups: Sequence[str], hue: str, levels: Sequence[str]
+    axes: Any,
+    rows: pd.DataFrame,
+    setups: Sequence[str],
+    hue: str,
+    levels: Sequence[str],
+    missing: str = "n/a",
 ) -> None:
     """Rates by setup, with their intervals, values and counts. A missing one is marked as such."""
     cells, width = rows.set_index([hue, "setup"]), 0.8 / len(levels)
@@ -52,10 +57,11 @@ def bars(
         axes.bar(middles, own.value.fillna(0), width, color=PALETTE[place], hatch=_HATCHES[place])
         axes.vlines(middles, own.low, own.high, color="black", linewidth=0.9)
         for middle, cell in zip(middles, own.itertuples(), strict=True):
-            label = f"{100 * cell.value:.{1 + (cell.value < 0.005)}f}".replace("nan", "n/a")
+            label = f"{100 * cell.value:.{1 + (cell.value < 0.005)}f}".replace("nan", missing)
             label += "" if pd.isna(cell.hits) else f"\n({cell.hits})"
             top = (middle, np.nanmax([0, cell.value, cell.high]))
-            axes.annotate(label, top, (0, 2), textcoords="offset points", ha="center", size=6)
+            style = {"ha": "center", "size": 5.5, "rotation": 90 * (label == missing)}
+            axes.annotate(label, top, (0, 2), textcoords="offset points", va="bottom", **style)
     axes.grid(axis="x", visible=False)
     axes.set_xticks(range(len(setups)), list(map(title, setups)))
     axes.set(xlabel=None, ylabel=None)
