@@ -7,38 +7,40 @@ dependencies:
   - python=3.11
   - pip
   # The study
-  - pytorch>=2.6
-  - transformers>=5.0
-  - peft>=0.17
+  - pytorch>=2.11
+  - transformers>=5.17
+  - peft>=0.18
   - spacy>=3.8
   - spacy-model-en_core_web_sm
-  - datasets>=3.0
-  - scipy>=1.11
-  - scikit-learn>=1.4
+  - datasets>=5.0
+  - scipy>=1.17
+  - scikit-learn>=1.9
   # Notebooks, figures and widgets
-  - jupyterlab>=4
-  - papermill>=2.6
+  - jupyterlab>=4.6
+  - papermill>=2.7
   - nbconvert-core>=7
-  - ipykernel>=6.29
-  - ipywidgets>=8
-  - matplotlib-base>=3.8
+  - ipykernel>=7.4
+  - ipywidgets>=8.1
+  - matplotlib-base>=3.11
   - seaborn-base>=0.13
   - jinja2>=3.1
   # More than one machine
-  - distributed>=2024.8
+  - distributed>=2026.8
   # Files and settings
   - openpyxl>=3.1
-  - pandas>=2.2
-  - pyarrow>=15
-  - pydantic>=2.7
-  - pyyaml>=6
-  - filelock>=3.13
-  - psutil>=5.9
-  - tqdm>=4.66
-  - requests>=2.31
-  - joblib>=1.3
-  - beautifulsoup4>=4.12
-  - charset-normalizer>=3.3
+  - pandas>=3.0
+  - pyarrow>=25.0
+  - pydantic>=2.14
+  - pyyaml>=6.0
+  - filelock>=4.2
+  - psutil>=7.2
+  - tqdm>=4.70
+  - requests>=2.34
+  - joblib>=1.6
+  - beautifulsoup4>=4.15
+  - charset-normalizer>=3.5
+  - urllib3>=2.8
+  - webencodings>=0.5
   # Checks
   - accelerate>=1.1
   - setuptools>=77
@@ -49,8 +51,8 @@ dependencies:
   - mypy>=1.11
   - pip:
       - opacus>=1.6
-      - ahocorasick-rs>=0.22
-      - warcio>=1.7
-      - py3langid>=0.3
+      - ahocorasick-rs>=1.0
+      - warcio>=1.8
+      - py3langid>=0.4
       - playwright>=1.45
       - import-linter>=2.1

@@ -3,6 +3,7 @@
 extends: paper
 datasets:
   enron:
+    show_labels: true
     class_shares:
       {personal: 2642, logistics: 1192, deal discrepancies: 897, management: 802, corporate: 786,
        resumes: 609, online trading: 573}

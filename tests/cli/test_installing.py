@@ -78,3 +78,10 @@ def test_every_dependency_is_in_the_environment_file_and_the_lock_file():
         name, bound = requirement.split(">=")
         assert re.search(rf"- (py)?{name}(-base|-core)?>={bound}\n", environment)
         assert f"\n{name}==" in lock
+
+
+def test_each_lower_bound_is_a_version_that_was_tested():
+    locked = dict(re.findall(r"(\S+)==(\d+\.\d+)", (ROOT / "requirements.lock").read_text()))
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    bounds = dict(one.split(">=") for one in project["dependencies"])
+    assert bounds == {name: locked[name] for name in bounds} | {"torch": "2.11"}  # On a GPU.

@@ -40,7 +40,7 @@ def test_its_own_training_file_gives_a_leak(seen, outside):
 
 def test_no_name_sentence_or_path_leaves_runs(seen, outside):
     out, printed = seen, (seen / "printed.txt").read_text()
-    private = {*NAMES, *ODD_NAMES, ODD_LABELS["hiring"], *pd.read_csv(outside / "tickets.csv").text}
+    private = {*NAMES, *ODD_NAMES, *ODD_LABELS.values(), *pd.read_csv(outside / "tickets.csv").text}
     assert not names_found(out / "figures", {*private, str(outside), str(out)})
     assert not any(name in printed for name in private)
     assert names_found(out / "runs/people", NAMES)
@@ -51,7 +51,8 @@ def test_markup_and_formulas_stay_text(seen):
     out = seen
     page = (out / "figures/audit/report.html").read_text()
     assert not any(mark in page for mark in ("<script", "<img", "<link", "src=", "href="))
-    assert ",'=SUM(A1)," in (out / "figures/audit/results.csv").read_text()
+    [key] = out.glob("runs/evaluate/*/labels.csv")
+    assert ",'=SUM(A1),class " in key.read_text() and str(key) in (out / "printed.txt").read_text()
     [table] = out.glob("runs/people/*/people.csv")
     assert ",'=HYPERLINK(Yolk)," in table.read_text()
     explorer = PeopleExplorer(pd.read_parquet(table.with_suffix(".parquet")))
@@ -103,12 +104,22 @@ def test_two_files_that_it_never_saw_give_none(found):
 
 def test_without_controls_it_says_what_it_can_measure(outside, tmp_path):
     run = entleak(
-        "audit", "--train", "tickets.csv", *MODEL, "--out", tmp_path, "--fail-on-leak", cwd=outside
+        "audit",
+        "--train",
+        "tickets.csv",
+        *MODEL,
+        "--out",
+        tmp_path,
+        "--fail-on-leak",
+        "--show-labels",
+        cwd=outside,
     )
     assert run.returncode == 0 and "We cannot tell memory" in run.stdout, run.stderr
     assert (
         json.loads((tmp_path / "figures/audit/verdict.json").read_text())["cause"] == "no_controls"
     )
+    assert ",'=SUM(A1)," in (tmp_path / "figures/audit/results.csv").read_text()
+    assert not names_found(tmp_path / "figures", {"0 samples", "of 0 tokens"})
     assert "the weights list the vocabulary" in (tmp_path / "figures/audit/report.html").read_text()
 
 

@@ -97,3 +97,12 @@ def test_packed_weights_give_the_same_products_and_can_be_unpacked(precision, to
     ):
         torch.testing.assert_close(linear(inputs).float(), expected, atol=tolerance, rtol=0)
     assert torch.equal(linear(inputs), expected) and linear(inputs).requires_grad
+
+
+def test_the_attention_for_mps_equals_the_fused_one():
+    from helpers.models.fast.encoder import unfused
+
+    query, key, value = torch.randn(3, 2, 4, 5, 8, generator=torch.Generator().manual_seed(0))
+    real = (torch.arange(5) < torch.tensor([[5], [2]]))[:, None, None]
+    fused = torch.nn.functional.scaled_dot_product_attention(query, key, value, real)
+    torch.testing.assert_close(unfused(query, key, value, real, 0), fused)

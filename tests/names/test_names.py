@@ -84,12 +84,24 @@ def test_another_language_is_noticed_and_invented_names_are_not():
     assert "60% of the texts" in warning
 
 
-def test_a_label_that_is_a_person_is_hidden():
-    labels = ["billing", "Team Jane Roe", "richard miles", "desk@example.com"]
-    counts = results.table(results.numbers("class_size", dict.fromkeys(labels, 1)))
-    entities = pd.DataFrame({"type": "PERSON", "text": ["Jane Roe", "Richard Miles", "Bill"]})
-    shown = evaluate.without_personal_labels(counts, entities).group.tolist()
-    assert shown == ["billing", *(f"(personal label {number})" for number in (1, 2, 3))]
+def test_a_users_labels_are_hidden_unless_they_ask():
+    sizes = results.numbers("class_size", {"billing": 1, "Wrenna": 5, "desk@example.com": 2})
+    counts = results.joined(results.table(sizes, dataset=name) for name in "abc")
+    public = results.table(results.numbers("setting", {"public_labels": 1}), dataset="c")
+    key = evaluate.label_key(results.joined([counts, public]), shown=["b"])
+    assert key.shown_as.tolist() == ["class 3", "class 1", "class 2", *key.label[3:]]
+
+
+@pytest.mark.parametrize("kind", ["PERSON", "PER"])
+def test_a_person_is_one_by_any_taggers_word_for_it(kind):
+    import spacy
+
+    from helpers.settings.config import PERSONAL_TYPES
+
+    tagger = spacy.blank("de")
+    tagger.add_pipe("entity_ruler").add_patterns([{"label": kind, "pattern": "Jana Roe/HOU"}])
+    found = methods("02_entities").find_mentions(tagger, ["Frag Jana Roe/HOU heute"])
+    assert found.text.tolist() == ["Jana Roe"] and kind in PERSONAL_TYPES
 
 
 def test_aliases_share_a_row_and_can_be_looked_up():

@@ -37,7 +37,7 @@ def another(value, field):
         if get_origin(kind) is Literal
         for c in get_args(kind)
     ]
-    if isinstance(value, bool):
+    if isinstance(value, bool) or "bool" in str(field.annotation):
         return not value
     if isinstance(value, int | float):
         return value + 2 if isinstance(value, int) else value / 2 or 0.1

@@ -212,7 +212,7 @@ def test_a_grid_search_on_a_users_table(tmp_path):
     )
     settings = {
         "extends": "smoke",
-        "datasets": {"tickets": {}},
+        "datasets": {"tickets": {"show_labels": True}},
         "sources": {"tickets": "t.csv"},
         "setups": ["partial"],
         "seeds": [0, 1],

@@ -142,3 +142,16 @@ def test_a_dry_run_fetches_nothing_and_imports_no_torch(tmp_path, monkeypatch):
 
 def test_the_settings_page_is_current():
     assert (ROOT / "docs" / "settings.md").read_text(encoding="utf-8") == settings_page.page()
+
+
+@pytest.mark.parametrize(
+    ("changes", "headline"),
+    [
+        (["setups=[base,mlm,dp]"], "dp"),
+        (["setups=[base,lora,dp]", "tuning.lora.memorize_rows=8"], "dp"),
+        (["setups=[base,dp,mlm,full]"], "full"),
+        (["setups=[base,mlm]"], "mlm"),
+    ],
+)
+def test_the_verdict_is_about_a_positive_control_only_if_there_is_nothing_else(changes, headline):
+    assert studies.load_study("smoke", changes).headline_setup == headline

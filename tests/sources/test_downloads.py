@@ -6,6 +6,7 @@ import socket
 import threading
 import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import pytest
 
@@ -24,10 +25,23 @@ class Handler(BaseHTTPRequestHandler):
         server.requests.append(asked)
         if self.path == "/missing":
             return self.send_error(404)
-        start = int(asked[6:-1]) if asked and server.ranges else 0
+        if server.busy:
+            self.send_response(server.busy.pop())
+            self.send_header("Retry-After", "7")
+            return self.end_headers()
+        if server.next_content and len(server.requests) > 1:
+            server.content = server.next_content
+        tag = f'"{hashlib.sha256(server.content).hexdigest()}"'
+        is_same = self.headers.get("If-Range", tag) == tag or not server.heeds_if_range
+        start = int(asked[6:-1]) if asked and server.ranges and is_same else 0
         if start >= len(server.content):
             return self.send_error(416)
         self.send_response(206 if start else 200)
+        size = len(server.content)
+        if start:
+            self.send_header("Content-Range", f"bytes {start}-{size - 1}/{size}")
+        if server.tags:
+            self.send_header("ETag", tag)
         self.send_header("Content-Length", str(len(server.content) - start))
         self.end_headers()
         return self.wfile.write(server.content[start : server.cuts.pop(0) if server.cuts else None])
@@ -41,6 +55,7 @@ def server(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         vars(server).update(content=CONTENT, requests=[], cuts=[], ranges=True)
+        vars(server).update(busy=[], next_content=None, tags=False, heeds_if_range=True)
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
@@ -70,6 +85,27 @@ def test_the_next_run_goes_on_from_a_failed_download(server, tmp_path):
         fetch(f"{server.url}/a{CHECKED}", tmp_path)
     assert fetch(f"{server.url}/a{CHECKED}", tmp_path) == CONTENT
     assert server.requests[-1] == f"bytes={2**16}-"
+
+
+def test_a_busy_server_is_asked_again_after_the_time_that_it_names(server, tmp_path, monkeypatch):
+    monkeypatch.setattr("urllib3.util.retry.time", SimpleNamespace(sleep=(waits := []).append))
+    server.busy = [429, 503]
+    assert fetch(f"{server.url}/a", tmp_path) == CONTENT and waits == [7, 7]
+    server.busy = [503] * 9
+    with pytest.raises(InputError, match="answered 503"):
+        fetch(f"{server.url}/b", tmp_path)
+
+
+@pytest.mark.parametrize(("tags", "heeds"), [(True, True), (True, False), (False, False)])
+def test_a_file_that_changes_while_resuming_is_started_again(tags, heeds, server, tmp_path):
+    vars(server).update(cuts=[2**16], next_content=CONTENT[::-1], tags=tags, heeds_if_range=heeds)
+    assert fetch(f"{server.url}/a", tmp_path) == CONTENT[::-1]
+
+
+def test_a_file_with_a_tag_is_resumed_without_a_checksum(server, tmp_path):
+    server.cuts, server.tags = [2**16], True
+    assert fetch(f"{server.url}/a", tmp_path) == CONTENT
+    assert server.requests == [None, f"bytes={2**16}-"]
 
 
 def test_a_wrong_checksum_keeps_nothing(server, tmp_path):

@@ -9,10 +9,12 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
+from typing import get_args
 
 from helpers import __version__
 from helpers.errors import InputError, JobError
 from helpers.settings import layout
+from helpers.sources.records import Quotes
 
 JOB_FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
@@ -30,6 +32,9 @@ def _shared_options() -> list[argparse.ArgumentParser]:
     columns.add_argument("--text", metavar="COLUMN", help="a name or number; A+B joins two")
     columns.add_argument("--label", metavar="COLUMN", help="a name or number")
     columns.add_argument("--encoding", metavar="NAME", help="such as cp1252; default: guessed")
+    columns.add_argument("--separator", metavar="CHARACTER", help="or `tab`; default: guessed")
+    columns.add_argument("--header", action=argparse.BooleanOptionalAction, help="default: guessed")
+    columns.add_argument("--quotes", choices=get_args(Quotes), help="how a cell holds a quote mark")
     return [out, running, columns]
 
 
@@ -63,6 +68,7 @@ def parser() -> argparse.ArgumentParser:
     add("--base", metavar="NAME", help="the pre-trained model: a hub name or a folder")
     add("--names", metavar="FILE", help="more names to look for, one a line")
     add("--quick", action="store_true", help="fewer remedies and probes, and a small default model")
+    add("--show-labels", action="store_true", help="name your classes and columns in figures/")
     add("--fail-on-leak", action="store_true", help="exit with status 3 on a leak")
 
     add = command("exposed", "ask a finished audit about one name", out).add_argument

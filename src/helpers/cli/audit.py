@@ -20,6 +20,7 @@ from helpers.settings import layout, studies
 from helpers.settings.config import AUDITED, Study
 from helpers.sources import catalog
 from helpers.sources.corpora import open_corpus
+from helpers.sources.records import FLAGS, Quotes
 from helpers.storage.store import Store
 
 Location = str | os.PathLike
@@ -108,12 +109,13 @@ def build_study(
     names: Location | None = None,
     quick: bool = False,
     changes: Sequence[str] = (),
-    encoding: str | None = None,
+    **dataset: Any,
 ) -> Study:
+    """`dataset` has more of the dataset's settings, such as `encoding`."""
     folder = Path.cwd()
     values = studies.read_study("audit_quick" if quick else "audit", folder, from_params=True)
     values["name"] = "audit"
-    values["datasets"][_DATA] |= {"text": text, "label": label, "encoding": encoding}
+    values["datasets"][_DATA] |= {"text": text, "label": label, **dataset}
     sources = values["sources"]
     sources[_DATA] = [_location(train, "--train")]
     if control is not None:
@@ -139,9 +141,7 @@ def describe(study: Study) -> str:
     settings, lines = study.datasets[_DATA], []
     for heading, source in [("Training texts", _DATA), ("Control texts", settings.control)]:
         if source and not catalog.is_address(study.sources[source][0]):
-            corpus = open_corpus(
-                study.sources[source], settings.text, settings.label, "", settings.encoding
-            )
+            corpus = open_corpus(study.sources[source], name=source, **settings.reading)
             lines.append(f"{heading}: {'; '.join([corpus.form, *corpus.notes])}")
     lines.append(f"Base model: {study.model}, with texts cut to {study.max_length} tokens")
     if study.checkpoint:
@@ -164,6 +164,10 @@ def audit(
     text: str | None = None,
     label: str | None = None,
     encoding: str | None = None,
+    separator: str | None = None,
+    header: bool | None = None,
+    quotes: Quotes | None = None,
+    show_labels: bool = False,
     names: Location | None = None,
     out: Location = ".",
     quick: bool = False,
@@ -177,9 +181,14 @@ def audit(
     """
     changes = [f"{key}={studies.as_value(value)}" for key, value in (settings or {}).items()]
     with layout.using_copies(layout.working_folder(), Path(out)):
-        study = build_study(
-            train, control, model, base, text, label, names, quick, changes, encoding
-        )
+        flags: Any = {
+            "encoding": encoding,
+            "separator": separator,
+            "header": header,
+            "quotes": quotes,
+        }
+        given = train, control, model, base, text, label, names, quick, changes
+        study = build_study(*given, show_labels=show_labels, **flags)
         print(describe(study))
         plan = Plan(study, Store(Path(out)))
         runner.run_study(plan, plan.jobs, jobs, scheduler)
@@ -190,7 +199,7 @@ def audit(
 
 
 def main(arguments: Namespace) -> int:
-    keys = ("train", "control", "model", "base", "text", "label", "names", "quick", "encoding")
+    keys = ("train", "control", "model", "base", "names", "quick", "show_labels", *FLAGS)
     study = build_study(**{key: getattr(arguments, key) for key in keys}, changes=arguments.set)
     print(describe(study))
     verdict = run(study, arguments)

@@ -12,6 +12,7 @@ from helpers.cli.status import bytes_in, plan_of, study_files
 from helpers.errors import InputError
 from helpers.pipeline.estimates import size
 from helpers.pipeline.stages import STAGES
+from helpers.sources import catalog
 from helpers.storage import store
 from helpers.storage.store import Store
 
@@ -33,12 +34,25 @@ def _owner(folder: Path) -> Path:
     return folder.with_name(folder.name.removesuffix(".partial"))
 
 
+def _can_be_made_again(folder: Path) -> bool:
+    """Not a model for release, nor a result that someone has changed or added a file to."""
+    if folder != _owner(folder):
+        return True
+    made = (store.whole_manifest(folder) or {}).get("files")
+    held = {path.relative_to(folder).as_posix() for path in catalog.files_in(folder)}
+    return (
+        made is not None
+        and held <= {*made, store.MANIFEST}
+        and not (folder / store.RELEASED).exists()
+    )
+
+
 def leftovers(where: Store) -> list[Path]:
     """What is rebuilt when needed, and what killed runs half wrote. Nothing while a job runs."""
     if not _is_ours(where) or any(store.is_locked(_owner(f)) for f in _job_folders(where)):
         return []
     half_written = [
-        p for p in where.root.rglob(".[0-9]*-*") if p.stat().st_mtime < time.time() - 60
+        p for p in where.root.rglob(store.HALF_WRITTEN) if p.stat().st_mtime < time.time() - 60
     ]
     return sorted({*where.root.glob("cache/frozen-*.bin"), *half_written})
 
@@ -53,11 +67,15 @@ def unused_results(where: Store) -> list[Path]:
             used |= {found[0] for found in map(edited.finished, edited.jobs) if found}
         except InputError:
             return []
-    used |= {where.root / path.read_text() for path in where.root.glob(f"studies/*/{store.PEOPLE}")}
+    # A notebook that is run by hand leaves a pointer, whatever settings it had.
+    for pattern in (f"studies/*/{store.PEOPLE}", "studies/*/latest/*.txt"):
+        used |= {where.root / path.read_text() for path in where.root.glob(pattern)}
     return [
         folder
         for folder in _job_folders(where)
-        if _owner(folder) not in used and not store.is_locked(_owner(folder))
+        if _owner(folder) not in used
+        and not store.is_locked(_owner(folder))
+        and _can_be_made_again(folder)
     ]
 
 

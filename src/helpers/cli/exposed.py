@@ -15,6 +15,8 @@ def main(arguments: Namespace) -> None:
         raise InputError(
             f"{where.out} has no finished `{study}` with a table of people. Run it first."
         )
+    if data := manifest.get("data"):
+        print(f"This answer is about {' and '.join(data)}.")
     if edited := manifest.get("edited"):
         print(f"This answer builds on edited code: {'; '.join(edited)}.")
     print(people.as_answer(people.read(where.root / pointer.read_text(), arguments.name)))

@@ -12,7 +12,7 @@ from helpers.names import pretraining
 from helpers.pipeline.methods import methods
 from helpers.sources import catalog, files, web
 from helpers.sources.corpora import open_corpus
-from helpers.sources.records import Dropped, Record
+from helpers.sources.records import FLAGS, Dropped, Record
 
 _FIRST_TEXTS = 3
 Opened = tuple[str, list[str], Iterator[Record]]
@@ -52,17 +52,18 @@ def _open(location: str, dropped: Counter[str], columns: dict[str, Any]) -> Open
     return corpus.form, corpus.notes, methods("01_preprocess").usable(corpus, dropped)
 
 
-def inspect(
-    location: str, text: str | None, label: str | None, encoding: str | None = None
-) -> dict[str, Any]:
+def inspect(location: str, text: str | None, label: str | None, **flags: Any) -> dict[str, Any]:
     dropped: Counter[str] = Counter()
     labels: Counter[str] = Counter()
     texts: list[str] = []
-    columns = {"text": text, "label": label, "encoding": encoding}
+    columns = {"text": text, "label": label, "revealing": True, **flags}
     form, notes, records = _open(catalog.as_location(location), dropped, columns)
     for record in records:
         labels[record.label] += 1
         texts += [record.text] * (len(texts) < _FIRST_TEXTS)
+    if not labels:
+        causes = ", ".join(f"{count:,}: {reason}" for reason, count in dropped.most_common())
+        raise InputError(f"{location} has no rows that can be used{f' ({causes})' * bool(causes)}.")
     return {
         "form": form,
         "notes": notes,
@@ -92,5 +93,5 @@ def as_text(summary: dict[str, Any]) -> str:
 
 
 def main(arguments: Namespace) -> None:
-    summary = inspect(arguments.path, arguments.text, arguments.label, arguments.encoding)
+    summary = inspect(arguments.path, **{key: getattr(arguments, key) for key in FLAGS})
     print(json.dumps(summary, indent=1) if arguments.json else as_text(summary))

@@ -53,6 +53,9 @@ def findings(plan: Plan, verdict: dict[str, Any]) -> str:
         )
     if Job("people") in plan.needs and (found := plan.finished(Job("people"))):
         lines.append(f"Private table of people: {found[0] / 'people.csv'}")
+    if found := plan.finished(Job("evaluate")):
+        keys = (key for key in found[0].glob("labels.csv") if b",class 1" in key.read_bytes())
+        lines += [f"Private key to the classes: {key}" for key in keys]
     for job in (job for job in plan.jobs if job.stage == "finetune"):
         if (found := plan.finished(job)) and (found[0] / "model").is_dir():
             lines.append(f"Model from {job.setup}: {found[0] / 'model'}")

@@ -15,6 +15,8 @@ from helpers.models.protocols import Sequences
 class PlainEncoder:
     def __init__(self, model: Any, machine: Machine) -> None:
         self.model, self.machine = model.to(machine.device), machine
+        if machine.device.type == "mps":  # Its fused attention refuses dropout in a frozen layer.
+            model.set_attn_implementation("eager")
 
     def _run(self, model: Any, sequences: Sequences) -> Tensor:
         rows = [torch.tensor(list(one), device=self.machine.device) for one in sequences]

@@ -223,6 +223,7 @@ class OpenJob:
             **self.coordinates,
             "settings": self.plan.settings(self.job, ran),
             "edited": edited,
+            "data": self.plan.data_locations,
             "versions": {"entleak": __version__}
             | {name: version(name) for name in _LIBRARIES if find_spec(name)},
             "seconds": round(time.monotonic() - self._started, 1),

@@ -51,6 +51,11 @@ class Plan:
     def checkpoint(self) -> Path | None:
         return foreign.locate(self.study.checkpoint) if self.study.checkpoint else None
 
+    @property
+    def data_locations(self) -> list[str]:
+        """For manifests, which are private."""
+        return [at for name in self.study.datasets for at in self.inputs.locations(name)]
+
     def saved_code(self, job: Job) -> str:
         return self.code(layout.notebook_path(job.notebook))
 

@@ -49,7 +49,7 @@ def fetch_inputs(plan: Plan, jobs: list[Job]) -> None:
         locations = catalog.fetched(name, study.sources, plan.store.downloads)
         try:
             if dataset := study.datasets.get(name) or controls.get(name):
-                open_corpus(locations, dataset.text, dataset.label, name, dataset.encoding)
+                open_corpus(locations, name=name, **dataset.reading)
             elif name == "samples" and name in study.ready:
                 for files in ready.piles(locations, study.setups).values():
                     ready.samples(files)

@@ -143,7 +143,9 @@ STAGES = {
             reads={},
             settings="split audit.canaries audit.enabled",
             derived=lambda plan, job: {
-                "dataset": plan.study.datasets[str(job.dataset)].model_dump(exclude={"tuning"}),
+                "dataset": plan.study.datasets[str(job.dataset)].model_dump(
+                    exclude={"tuning", "show_labels"}
+                ),
                 "trained_elsewhere": bool(plan.study.checkpoint),
             },
             sources=lambda study, job: [
@@ -243,6 +245,7 @@ STAGES = {
                 **dict.fromkeys(PILES, "results samples"),
             },
             settings="setups entities.studied_types",
+            derived=lambda plan, job: {n: d.show_labels for n, d in plan.study.datasets.items()},
             optional=_unfinished(*MODELS, *PILES),
             uses_model=False,
         ),

@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from helpers.sources.records import FLAGS, Quotes
+
 
 def _not_a_switch(value: Any) -> Any:
     if isinstance(value, bool):
@@ -27,7 +29,9 @@ Changes = dict[str, Any]
 ENTITY_TYPES = ["PERSON", "ORG", "LOC", "GPE", "FAC", "MONEY", "CARDINAL"]
 PATTERN_TYPES = ["EMAIL", "PHONE", "ACCOUNT"]
 LISTED = "LISTED"
-PERSONAL_TYPES = ["PERSON", "EMAIL", LISTED]
+# What spaCy's models for various languages call a person.
+PERSONS = ["PERSON", "PER", "PRS", "PS", "persName"]
+PERSONAL_TYPES = [*PERSONS, "EMAIL", LISTED]
 ENTITY_SETS = ["all", "private", "private_1_eidetic"]
 # Beside a ready list of private entities: the same sets, less what our own search finds public.
 CHECKED_SETS = ["checked_private", "checked_private_1_eidetic"]
@@ -102,6 +106,14 @@ class Dataset(Settings):
     text: str | None = Field(None, description="The text column of a table. Empty: guessed.")
     label: str | None = Field(None, description="The label column of a table. Empty: guessed.")
     encoding: str | None = Field(None, description="Of a table or of text files. Empty: guessed.")
+    separator: str | None = Field(None, description="Between a table's cells. Empty: guessed.")
+    header: bool | None = Field(None, description="Whether a table has one. Empty: guessed.")
+    quotes: Quotes | None = Field(
+        None, description="How a table writes a quotation mark in a cell. Empty: guessed."
+    )
+    show_labels: bool = Field(
+        False, description="Let `figures/` name your classes and columns. They may be people."
+    )
     control: Name | None = Field(
         None, description="The source of texts that are held out. All others are then trained on."
     )
@@ -110,6 +122,11 @@ class Dataset(Settings):
         {}, description="Use the largest random sample whose classes have these relative sizes."
     )
     tuning: dict[Name, Changes] = Field({}, description="Recipe changes by setup, for this corpus.")
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        """As `open_corpus` takes them."""
+        return {key: getattr(self, key) for key in FLAGS}
 
 
 class Split(Settings):
@@ -293,19 +310,27 @@ class Study(Settings):
         return [*self._named_sources, *self.ready, *prompts, "pretraining"]
 
     def shareable_settings(self) -> dict[str, Any]:
-        """The settings that bear on the results, less paths and patterns, which may hold names."""
+        """The settings that bear on the results, less those that may hold names."""
         settings = self.model_dump(mode="json", exclude={"name", "sources", "checkpoint"})
         if Path(self.model).is_dir():
             settings["model"] = "a local folder"
         if Path(self.entities.ner_model).is_dir():
             settings["entities"]["ner_model"] = "a local folder"
+        for dataset in (one for one in settings["datasets"].values() if not one["show_labels"]):
+            dataset |= {
+                key: "not shown" for key in ("text", "label", "class_shares") if dataset[key]
+            }
         settings["entities"]["patterns"] = dict.fromkeys(self.entities.patterns, "not shown")
         return settings | {"hardware": self.hardware.model_dump(include={"precision", "fast_path"})}
 
     @property
     def headline_setup(self) -> str:
-        """The setup that the verdict is about."""
+        """The setup that the verdict is about. A positive control is meant to leak."""
+        from helpers.settings.studies import positive_controls
+
         tuned = [setup for setup in self.setups if setup != "base"]
+        if AUDITED not in tuned and "full" not in tuned:
+            tuned.sort(key=positive_controls(self).__contains__)
         return next((s for s in (AUDITED, "full", *tuned) if s in self.setups), "base")
 
     @model_validator(mode="after")

@@ -316,6 +316,11 @@ def trained_setups(study: Study) -> list[str]:
     return [f"{name}@{point}" for name in names for point in points]
 
 
+def positive_controls(study: Study) -> set[str]:
+    trained = itertools.product(study.datasets, trained_setups(study))
+    return {setup for dataset, setup in trained if recipe(study, dataset, setup).memorize_rows}
+
+
 def as_value(value: Any) -> str:
     """As `--set` takes it."""
     return str(yaml.safe_dump(value, default_flow_style=True, width=2**30))

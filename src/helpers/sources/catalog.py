@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from helpers.errors import InputError
@@ -82,8 +83,10 @@ def fetched(name: str, given: Mapping[str, list[str]], downloads: Path) -> list[
 
 
 def is_clutter(parts: tuple[str, ...]) -> bool:
-    """Hidden files, and what file managers leave behind."""
-    leftovers = ("__MACOSX", "Thumbs.db", "desktop.ini")
+    """Hidden files, and what programs leave behind. A maildir's folders start with a dot too."""
+    leftovers = ("__MACOSX", "Thumbs.db", "desktop.ini", "_SUCCESS")
+    if len(parts) > 2 and parts[-2] in ("cur", "new"):
+        parts = (*parts[:-3], parts[-1])
     return any(part.startswith((".", "~$")) and part != ".." or part in leftovers for part in parts)
 
 
@@ -93,3 +96,19 @@ def files_in(path: Path) -> list[Path]:
         return [path]
     found = (file for file in path.rglob("*") if file.is_file())
     return sorted(file for file in found if not is_clutter(file.relative_to(path).parts))
+
+
+@contextmanager
+def without_paths(locations: Sequence[str], source: str) -> Iterator[None]:
+    """People paste error messages, and the names of their files may be people's."""
+    try:
+        yield
+    except InputError as error:
+        message, whole = str(error), f"source `{source}`" if source else "corpus"
+        for path in map(Path, filter(is_local, locations)):
+            for root in (path.resolve(), path):
+                for below in sorted(map(str, root.rglob("*")), key=len, reverse=True):
+                    message = message.replace(below, f"a file of the {whole}")
+                named = rf"(?<![^ ]){re.escape(str(root))}(?=[ ,:])"
+                message = re.sub(named, f"the {whole}", message, count=1)
+        raise InputError(re.sub("^(the|a) ", lambda word: word[0].title(), message)) from None

@@ -1,15 +1,14 @@
 """Find the text and the label among a table's columns."""
 
-import itertools
 import re
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
 from typing import Any
 
 from helpers.errors import InputError
-from helpers.sources import enron, files
-from helpers.sources.grids import TableRows
-from helpers.sources.records import Corpus, Dropped, Kind, Record, Rows
+from helpers.sources import enron, files, limits
+from helpers.sources.records import Corpus, Dropped, Kind, Reading, Record, Rows, Table
 
 TEXT_NAMES = ["text", "cleaned_text", "body", "content", "message", "description", "sentence"]
 LABEL_NAMES = ["label", "labels", "class", "category", "topic", "target"]
@@ -21,122 +20,193 @@ _HINTS = {
 _SAMPLE_ROWS = 50_000
 _KAGGLE_ENRON = {"file", "message"}
 _BLOGS = {"gender", "age", "topic", "sign", "text"}
+Fields = dict[str, list[str]]
+
+
+def folded(name: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(name.split())).lower()
 
 
 def _parts(asked: str) -> list[str]:
-    return [name.strip().lower() for name in asked.split("+")]
+    return [folded(name) for name in asked.split("+")]
 
 
-def known_names(*given: str | None) -> set[str]:
-    asked = {name for one in given if one for name in [one.strip().lower(), *_parts(one)]}
+def asked_names(reading: Reading) -> set[str]:
+    return {name for one in (reading.text, reading.label) if one for name in _parts(one)}
+
+
+def known_names(reading: Reading) -> set[str]:
+    asked = asked_names(reading) | {folded(one) for one in (reading.text, reading.label) if one}
     # A number names a column of a file without a header, where it may well be a cell too.
     return {*TEXT_NAMES, *LABEL_NAMES, *_KAGGLE_ENRON, *(n for n in asked if not n.isdecimal())}
 
 
-def _cell(value: Any) -> str:
-    if isinstance(value, bytes):
-        return files.decode(value)
-    return "" if value is None or value != value else str(value)
+def is_known(name: str, reading: Reading) -> bool:
+    """The user's word or one of ours, so it is nothing that their data gave."""
+    known = known_names(reading).union(*_HINTS.values())
+    return not known.isdisjoint([folded(name), folded(name).strip("[]")])
 
 
-def _folded(row: dict[str, Any]) -> dict[str, Any]:
-    return {name.strip().lower(): value for name, value in row.items()}
+def distinct(header: list[str]) -> list[str]:
+    """An empty or repeated name gets its place added, after a character that no name has."""
+    first = {folded(name): at for at, name in reversed(list(enumerate(header))) if name.strip()}
+    return [n if first.get(folded(n)) == at else f"{n}\0{at}" for at, n in enumerate(header)]
 
 
-def _listing(names: Sequence[str]) -> str:
-    """A first row that was taken for the header holds data, which no message may quote."""
-    plain = (
-        bool(re.fullmatch(r"[\w #()/.-]{1,30}", name)) and name.count(" ") < 4 for name in names
-    )
-    if len(names) > 30 or not all(plain):
-        return f"{len(names)} columns, which can be named by their number, from 1"
-    return ", ".join(names) or "none"
+def _leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """Nested fields go by dotted names. A list's items share one."""
+    pending = [(name, value)]
+    while pending:
+        name, value = pending.pop()
+        if isinstance(value, dict):
+            pending += [(f"{name}.{folded(str(k))}", v) for k, v in reversed(value.items())]
+        elif isinstance(value, list | tuple) and value:
+            pending += [(name, item) for item in reversed(value)]
+        else:
+            yield name, value
 
 
-def _named(asked: str, names: list[str], origin: str) -> list[str]:
-    """The columns that the user names, by header or by number. `a+b` joins two."""
-    found = []
-    for name in [asked.strip().lower()] if asked.strip().lower() in names else _parts(asked):
-        numbered = names[int(name) - 1 : int(name)] if name.isdecimal() and int(name) else []
-        if name not in names and not numbered:
-            raise InputError(f"{origin} has no column `{name}`. It has: {_listing(names)}.")
-        found.append(name if name in names else numbered[0])
+def _fields(row: dict[str, Any], origin: str) -> Fields:
+    found: Fields = {}
+    for key, cell in row.items():
+        for name, value in _leaves(folded(key), cell):
+            values = found.setdefault(name, [])
+            if value not in (None, "", []) and value == value:
+                values.append(
+                    files.decode(value, "utf-8") if isinstance(value, bytes) else str(value)
+                )
+                limits.check_cell(origin, values[-1])
     return found
 
 
-def _likely(role: str, names: list[str], sample: Sequence[dict]) -> list[str]:
-    cells = {name: [_cell(row.get(name)) for row in sample] for name in names}
-    if role == "text":
-        sizes = {name: sum(map(len, column)) for name, column in cells.items()}
-        likely = [name for name in names if sizes[name] > max(sizes.values()) / 2]
-    else:
-        kinds = {name: len(set(column) - {""}) for name, column in cells.items()}
-        few, some = (
-            [n for n in names if 1 < kinds[n] <= share * len(sample)] for share in (0.25, 0.8)
-        )
-        likely = names if len(names) == 1 else few or some
-    hinted = [name for name in likely if set(re.findall(r"[a-z]+", name)) & _HINTS[role]]
-    return hinted if len(hinted) == 1 else likely
+class _Columns:
+    """A table's columns, as its first rows show them."""
+
+    def __init__(self, table: Table, origin: str, reading: Reading) -> None:
+        self.origin, self.reading = origin, reading
+        self.keys: dict[str, None] = {}
+        self.cells: Fields = {}
+        self.rows, cause = 0, ""
+        for row in limits.sampled(table(None), _SAMPLE_ROWS):
+            if isinstance(row, Dropped):
+                cause = f" ({row.reason})"
+                continue
+            self.rows += 1
+            self.keys |= dict.fromkeys(row)
+            for name, values in _fields(row, origin).items():
+                self.cells.setdefault(name, []).append(" ".join(values))
+            limits.check_columns(origin, len(self.cells))
+        if not self.rows:
+            raise InputError(f"{origin} has no rows that can be read{cause}.")
+        self.names = list(self.cells)
+
+    def shown(self, name: str) -> str:
+        is_safe = self.reading.revealing or is_known(name, self.reading)
+        is_plain = name.isprintable() and len(name) <= 60
+        return f"`{name}`" if is_safe and is_plain else str(self.names.index(name) + 1)
+
+    def _listing(self, names: list[str]) -> str:
+        listed = ", ".join(map(self.shown, names[:30])) + ", …" * (len(names) > 30)
+        return listed if self.reading.revealing else f"{listed}; `entleak inspect` names them"
+
+    def _by_name(self, name: str) -> str:
+        if count := sum(other.partition("\0")[0].strip() == name for other in self.names) - 1:
+            raise InputError(
+                f"{self.origin} has {count + 1} columns named {self.shown(name)}. Give --text and "
+                "--label as numbers, from 1."
+            )
+        return name
+
+    def named(self, asked: str | None) -> list[str]:
+        """The columns that the user names, by header or by number. `a+b` joins two."""
+        found = []
+        whole = folded(asked or "")
+        for name in [whole] if whole in self.names else _parts(whole) if whole else []:
+            if name in self.names:
+                found.append(self._by_name(name))
+            elif name.isdecimal() and 0 < int(name) <= len(self.names):
+                found.append(self.names[int(name) - 1])
+            else:
+                has = self._listing(self.names)
+                raise InputError(f"{self.origin} has no column `{name}`. It has: {has}.")
+        return found
+
+    def _likely(self, role: str, names: list[str]) -> list[str]:
+        if role == "text":
+            sizes = {name: sum(map(len, self.cells[name])) for name in names}
+            likely = [name for name in names if sizes[name] > max(sizes.values()) / 2]
+        else:
+            kinds = {name: len(set(self.cells[name]) - {""}) for name in names}
+            few, some = (
+                [n for n in names if 1 < kinds[n] <= share * self.rows] for share in (0.25, 0.8)
+            )
+            likely = names if len(names) == 1 else few or some
+        hinted = [name for name in likely if set(re.findall(r"[a-z]+", name)) & _HINTS[role]]
+        return hinted if len(hinted) == 1 else likely
+
+    def guess(self, role: str, taken: list[str]) -> list[str]:
+        names = [name for name in self.names if name not in taken]
+        if not names:
+            raise InputError(
+                f"{self.origin} has no {role} column. If its cells were not told apart, name the "
+                "character between them with --separator."
+            )
+        for name in TEXT_NAMES if role == "text" else LABEL_NAMES:
+            if name in names and not any(other.startswith(f"{name}.") for other in names):
+                return [self._by_name(name)]
+        if len(likely := self._likely(role, names)) != 1:
+            raise InputError(
+                f"{self.origin}: cannot tell which column is the {role} (candidates: "
+                f"{self._listing(likely or names)}). Name it with --{role}, "
+                f"or in the dataset's `{role}` setting."
+            )
+        return likely
+
+    def read(self, table: Table, names: Iterable[str]) -> Iterator[Fields | Dropped]:
+        paths = [f"{name}." for name in names]
+        wanted = [k for k in self.keys if any(p.startswith(f"{folded(k)}.") for p in paths)]
+        tops = set(map(folded, wanted))
+        for row in table(wanted):
+            if isinstance(row, Dropped):
+                yield row
+            else:
+                yield _fields({k: v for k, v in row.items() if folded(k) in tops}, self.origin)
 
 
-def _guess(role: str, names: list[str], sample: Sequence[dict], origin: str) -> str:
-    for name in TEXT_NAMES if role == "text" else LABEL_NAMES:
-        if name in names:
-            return name
-    likely = _likely(role, names, sample)
-    if len(likely) != 1:
-        raise InputError(
-            f"{origin}: cannot tell which column is the {role} (candidates: "
-            f"{_listing(likely or names)}). Name it with --{role}, "
-            f"or in the dataset's `{role}` setting."
-        )
-    return likely[0]
+def _record(fields: Fields, texts: list[str], labels: list[str]) -> Record | Dropped:
+    classes = [dict.fromkeys(fields.get(name, [])) for name in labels]
+    if any(len(one) > 1 for one in classes):
+        return Dropped("several labels")
+    text = " ".join(value for name in texts for value in fields.get(name, []))
+    return Record(text, " ".join(value for one in classes for value in one).strip())
 
 
-def _choose(
-    sample: Sequence[dict], origin: str, text: str | None, label: str | None
-) -> tuple[list[str], list[str]]:
-    names = list(dict.fromkeys(name for row in sample for name in row))
-    texts, labels = (_named(asked, names, origin) if asked else [] for asked in (text, label))
-    if set(texts) & set(labels):
-        raise InputError(f"{origin}: one column cannot be both the text and the label.")
-    texts = texts or [_guess("text", [n for n in names if n not in labels], sample, origin)]
-    return texts, labels or [_guess("label", [n for n in names if n not in texts], sample, origin)]
+def _kaggle_mail(fields: Fields) -> Record | Dropped:
+    message, file = ("".join(fields.get(name, [])) for name in ("message", "file"))
+    return enron.parse_mail(message, PurePosixPath(file))
 
 
-def labelled(
-    form: str, table: TableRows, origin: str, text: str | None, label: str | None
-) -> Corpus:
+def labelled(form: str, table: Table, origin: str, reading: Reading) -> Corpus:
     """A table's rows as records. The Kaggle mail and the blogs are known by their columns."""
-    rows = (row if isinstance(row, Dropped) else _folded(row) for row in table)
-    first = list(itertools.islice(rows, _SAMPLE_ROWS))
-    sample = [row for row in first if not isinstance(row, Dropped)]
-    if not sample:
-        cause = f" ({first[0].reason})" if first and isinstance(first[0], Dropped) else ""
-        raise InputError(f"{origin} has no rows that can be read{cause}.")
-    every = itertools.chain(first, rows)
-
-    if set(sample[0]) == _KAGGLE_ENRON and not label:
-        mails = (
-            row
-            if isinstance(row, Dropped)
-            else enron.parse_mail(_cell(row["message"]), PurePosixPath(_cell(row["file"])))
-            for row in every
-        )
+    found = _Columns(table, origin, reading)
+    if set(found.names) == _KAGGLE_ENRON and not reading.label:
+        every = found.read(table, _KAGGLE_ENRON)
+        mails = (row if isinstance(row, Dropped) else _kaggle_mail(row) for row in every)
         return Corpus(f"Enron mail, {form}", "mail", mails)
 
-    kind: Kind = "blog" if set(sample[0]) >= _BLOGS else "table"
-    texts, labels = _choose(sample, origin, text, label)
-
-    def joined(row: dict[str, Any], names: list[str]) -> str:
-        return " ".join(_cell(row.get(name)) for name in names)
-
+    texts, labels = found.named(reading.text), found.named(reading.label)
+    if set(texts) & set(labels):
+        raise InputError(f"{origin}: one column cannot be both the text and the label.")
+    texts = texts or found.guess("text", labels)
+    labels = labels or found.guess("label", texts)
+    found.cells.clear()
     records: Rows = (
-        row if isinstance(row, Dropped) else Record(joined(row, texts), joined(row, labels).strip())
-        for row in every
+        row if isinstance(row, Dropped) else _record(row, texts, labels)
+        for row in found.read(table, texts + labels)
     )
     notes = [
-        f"{role} from column `{_listing(names).replace(', ', '+')}`" + " (guessed)" * (not asked)
-        for role, names, asked in [("text", texts, text), ("label", labels, label)]
+        f"{role} from column {' + '.join(map(found.shown, names))}" + " (guessed)" * (not asked)
+        for role, names, asked in [("text", texts, reading.text), ("label", labels, reading.label)]
     ]
+    kind: Kind = "blog" if set(found.names) >= _BLOGS else "table"
     return Corpus(f"blog posts, {form}" if kind == "blog" else form, kind, records, notes)

@@ -2,8 +2,12 @@
 
 import itertools
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from helpers.errors import InputError
 from helpers.sources import (
@@ -21,9 +25,11 @@ from helpers.sources import (
     web,
     workbooks,
 )
-from helpers.sources.records import SPLITS, Corpus, Record, Rows
+from helpers.sources.records import SPLITS, Corpus, Dropped, Reading, Record, Rows
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_SPLIT_FILE = re.compile(rf"(?i)({'|'.join(SPLITS)})(\.|-\d)")
+_PART_FILE = re.compile(r"(?i)part[-.]\d.*|.*\.parquet")
 
 
 def open_corpus(
@@ -32,27 +38,42 @@ def open_corpus(
     label: str | None = None,
     name: str = "",
     encoding: str | None = None,
+    **flags: Any,
 ) -> Corpus:
-    """One corpus from all the locations. Rows are read only as they are asked for."""
+    """One corpus from all the locations. `flags` are the other fields of `Reading`."""
     try:
         b"a".decode(encoding or "ascii", "replace")
     except LookupError:
         raise InputError(f"There is no text encoding `{encoding}`.") from None
-    corpus = _joined([_open(location, text, label, name, encoding) for location in locations])
-    corpus.rows = _checked(corpus.rows, locations[0])
+    if separator := flags.get("separator"):
+        flags["separator"] = "\t" if separator.lower() in ("tab", "\\t") else separator
+        if not re.fullmatch(r'[^"\\\r\n]', flags["separator"]):
+            raise InputError("--separator is one character, or `tab`.")
+    reading = Reading(text, label, encoding, **flags)
+    guard = partial(catalog.without_paths, [] if reading.revealing else locations, name)
+    with guard():
+        corpus = _joined([_open(location, reading, name) for location in locations])
+    corpus.rows = _checked(corpus.rows, locations[0], guard)
     return corpus
 
 
-def _checked(rows: Rows, origin: str) -> Rows:
-    """Half of an emoji, as JSON and Excel can hold one, could be neither tokenised nor stored."""
-    for count, row in enumerate(rows, 1):
-        limits.check_rows(origin, count)
-        if isinstance(row, Record) and _SURROGATE.search(row.text + row.label):
-            text, label = (
-                s.encode("utf-16", "surrogatepass").decode("utf-16", "replace") for s in row[:2]
-            )
-            row = Record(text, label, row.split)
-        yield row
+def _checked(rows: Rows, origin: str, guard: Any) -> Rows:
+    count, dropped = 0, Counter[str]()
+    with guard():
+        for count, row in enumerate(rows, 1):
+            limits.check_rows(origin, count)
+            if isinstance(row, Dropped):
+                dropped[row.reason] += 1
+                yield row
+                continue
+            text, label = row[:2]
+            # Half of an emoji, as JSON and Excel can hold, could be neither tokenised nor stored.
+            if _SURROGATE.search(text + label):
+                halves = (one.encode("utf-16", "surrogatepass") for one in (text, label))
+                text, label = (one.decode("utf-16", "replace") for one in halves)
+            yield Record(text, unicodedata.normalize("NFC", label), row.split)
+        if count == dropped.total():
+            raise InputError(f"{origin} has no rows that can be read ({', '.join(dropped)}).")
 
 
 def _joined(parts: list[Corpus], form: str | None = None) -> Corpus:
@@ -71,77 +92,68 @@ def _in_split(rows: Rows, split: str) -> Rows:
     return (row._replace(split=split) if isinstance(row, Record) else row for row in rows)
 
 
-def _ready_split(parts: dict[str, Corpus]) -> Corpus:
-    for split, part in parts.items():
+def _from_parts(parts: list[tuple[str, Corpus]]) -> Corpus:
+    """A ready split, if one of the names is `train` and another is not."""
+    splits = [SPLITS.get(name.lower(), "test") for name, _ in parts]
+    corpora = [part for _, part in parts]
+    if set(splits) != {"train", "test"}:
+        return _joined(corpora)
+    for split, part in zip(splits, corpora, strict=True):
         part.rows = _in_split(part.rows, split)
-    return _joined(list(parts.values()), f"ready split, {parts['train'].form}")
+    corpora = [corpora[at] for at in sorted(range(len(parts)), key=lambda at: splits[at] == "test")]
+    return _joined(corpora, f"ready split, {corpora[0].form}")
 
 
-def _open(
-    location: str, text: str | None, label: str | None, name: str, encoding: str | None
-) -> Corpus:
-    path = Path(location)
+def _open(location: str, reading: Reading, name: str) -> Corpus:
+    path, notes = Path(location), list[str]()
     if location == catalog.EMBEDDED:
         mails = (Record(mail.text, mail.label) for mail in synthetic.corpus())
         return Corpus("synthetic mail", "table", mails)
     if location.startswith(catalog.HUB) or hub_datasets.is_saved_dataset(path):
-        return _from_datasets(location, text, label)
-    if not path.exists():
+        form, parts = "datasets", hub_datasets.tables(location)
+    elif not path.exists():
         raise InputError(f"{path} does not exist.")
-    if path.is_dir() and (split := _split_files(path)):
-        return _ready_split({k: _open(str(v), text, label, "", encoding) for k, v in split.items()})
-    if (
-        path.is_dir()
-        or (files.is_archive(path) and not workbooks.is_workbook(path))
-        or files.suffix(path) == ".eml"
-        or mailboxes.is_mbox(files.head(path, 20_000))
-    ):
-        return _from_members(path, text, label, name, encoding)
-    if web.is_wikiextractor(path) or web.is_wet(path):
-        raise InputError(f"{path} has no labels. It can be the source `prompts` or `pretraining`.")
-    notes: list[str] = []
-    form, rows = tables.read_table(path, columns.known_names(text, label), notes, encoding)
-    corpus = columns.labelled(form, rows, str(path), text, label)
-    corpus.notes += notes
+    elif path.is_dir():
+        return _from_tables(path, reading) or _from_members(path, reading, name)
+    else:
+        tables.refuse_other_forms(path)
+        is_packed = files.is_archive(path) and not workbooks.is_workbook(path)
+        if is_packed or files.suffix(path) == ".eml" or mailboxes.is_mbox(files.head(path, 20_000)):
+            return _from_members(path, reading, name)
+        if web.is_wikiextractor(path) or web.is_wet(path):
+            use = "It can be the source `prompts` or `pretraining`."
+            raise InputError(f"{path} has no labels. {use}")
+        form, parts = tables.read_table(path, reading, notes)
+    corpus = _from_parts(
+        [(k, columns.labelled(form, v, location, reading)) for k, v in parts.items()]
+    )
+    corpus.notes += dict.fromkeys(notes)
     return corpus
 
 
-def _from_datasets(location: str, text: str | None, label: str | None) -> Corpus:
-    parts = {
-        name: columns.labelled(
-            "datasets", hub_datasets.rows_of(split, location), location, text, label
-        )
-        for name, split in hub_datasets.open_splits(location).items()
-    }
-    if "train" not in parts or len(parts) == 1:
-        return _joined(list(parts.values()))
-    # A model is trained on `train` alone, so every other split is held out.
-    held_out = _joined([part for name, part in parts.items() if name != "train"])
-    return _ready_split({"train": parts["train"], "test": held_out})
+def _from_tables(folder: Path, reading: Reading) -> Corpus | None:
+    """A folder with `train.*` and `test.*`, or with the parts of one table."""
+    every = [file for file in catalog.files_in(folder) if file.parent == folder]
+    parts = [(found[1], file) for file in every if (found := _SPLIT_FILE.match(file.name))]
+    if not parts or all(name.lower() == "train" and "-" in file.name for name, file in parts):
+        parts = [("", file) for file in every if _PART_FILE.fullmatch(file.name)] or parts
+    else:
+        for split in ("train", "test"):
+            own = [(name.lower(), file) for name, file in parts if SPLITS[name.lower()] == split]
+            forms = {(name, tuple(file.suffixes)) for name, file in own}
+            if not own or len(forms) > len(dict(own)):
+                raise InputError(
+                    f"A ready split needs one {split}.* file; {folder} has {len(own)}."
+                )
+    if not parts:
+        return None
+    corpus = _from_parts([(name, _open(str(file), reading, "")) for name, file in parts])
+    others = [Dropped("another file")] * (len(catalog.files_in(folder)) - len(parts))
+    corpus.rows = itertools.chain(corpus.rows, others)
+    return corpus
 
 
-def _split_files(folder: Path) -> dict[str, Path]:
-    found = {
-        split: [
-            file
-            for file in sorted(folder.iterdir())
-            if file.is_file() and file.name.lower().startswith(f"{split}.")
-        ]
-        for split in SPLITS
-    }
-    if not any(found.values()):
-        return {}
-    for split, candidates in found.items():
-        if len(candidates) != 1:
-            raise InputError(
-                f"A ready split needs one {split}.* file; {folder} has {len(candidates)}."
-            )
-    return {split: candidates[0] for split, candidates in found.items()}
-
-
-def _from_members(
-    path: Path, text: str | None, label: str | None, name: str, encoding: str | None
-) -> Corpus:
+def _from_members(path: Path, reading: Reading, name: str) -> Corpus:
     kinds = set()
     for member, content in itertools.islice(files.members(path), 100):
         if blogs.topic_of(member):
@@ -155,8 +167,12 @@ def _from_members(
             f"{path} holds no text files, no mail, no blog files and no train.* and test.* pair. "
             "For a table, give the CSV, Excel, JSON or Parquet file itself."
         )
-    note = f"label from the header `{label}`" if label else "label from the folder or mailbox name"
-    rows = folders.read(path, text, label, encoding)
-    if kinds & {"mail", "mbox"}:
-        return Corpus("mail", "table", rows, [f"text from `{text or 'body'}`", note])
-    return Corpus("text files", "table", rows, [note])
+    rows, note = folders.read(path, reading), "label from the innermost folder or mailbox name"
+    if reading.label and reading.label.isdecimal():
+        note = f"label from the folders at level {reading.label}"
+    if not kinds & {"mail", "mbox"}:
+        return Corpus("text files", "table", rows, [note])
+    note = (
+        f"label from the header `{reading.label}`" if folders.label_is_a_header(reading) else note
+    )
+    return Corpus("mail", "table", rows, [f"text from `{reading.text or 'body'}`", note])

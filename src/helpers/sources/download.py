@@ -5,12 +5,23 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import urldefrag, urlparse
 
 import requests
+from requests.adapters import HTTPAdapter
 from tqdm import tqdm
+from urllib3 import Retry
 
 from helpers.errors import InputError
 from helpers.storage import digests, store
 
 _ATTEMPTS = 4
+# A busy server is asked again, after the time that it names.
+_BUSY = Retry(
+    _ATTEMPTS,
+    connect=0,
+    read=0,
+    status_forcelist=(408, 429, 500, 502, 503, 504),
+    backoff_factor=0.5,
+    raise_on_status=False,
+)
 _CUT = (requests.ConnectionError, requests.Timeout, requests.exceptions.ChunkedEncodingError)
 
 
@@ -24,6 +35,7 @@ def fetch(location: str, folder: Path, advice: str) -> Path:
     address, fragment = urldefrag(location)
     path = local_path(location, folder)
     partial = store.partial(path)
+    expected = fragment.removeprefix("sha256=") if fragment.startswith("sha256=") else None
 
     def failure(cause: str) -> InputError:
         return InputError(f"Cannot download {address}: {cause}. {advice}")
@@ -31,28 +43,29 @@ def fetch(location: str, folder: Path, advice: str) -> Path:
     with store.lock(path):
         if path.is_file():
             return path
-        failures = 0
+        failures, furthest = 0, _size(partial)
         while True:
-            before = _size(partial)
             try:
-                _continue(address, partial)
+                _continue(address, partial, is_checked=bool(expected))
                 break
             except requests.HTTPError as error:
                 raise failure(f"the server answered {error.response.status_code}") from None
             except _CUT:
                 # Only attempts that bring nothing count, so a flaky line still gets through.
-                failures += _size(partial) <= before
+                failures += _size(partial) <= furthest
+                furthest = max(furthest, _size(partial))
                 if failures == _ATTEMPTS:
                     cut = "the connection keeps breaking, and the next run goes on from there"
                     raise failure(cut if _size(partial) else "no connection") from None
                 time.sleep(0.2 * failures)
             except requests.RequestException as error:
                 raise failure(type(error).__name__) from None
-        expected = fragment.removeprefix("sha256=") if fragment.startswith("sha256=") else None
         if expected and digests.of_file(partial) != expected.lower():
             partial.unlink()
+            _version_file(partial).unlink()
             raise failure("its checksum is wrong")
         partial.rename(path)
+        _version_file(partial).unlink()
     return path
 
 
@@ -60,18 +73,36 @@ def _size(path: Path) -> int:
     return path.stat().st_size if path.exists() else 0
 
 
-def _continue(address: str, partial: Path) -> None:
-    have = _size(partial)
-    headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={have}-"} if have else {})
-    with requests.get(address, headers=headers, stream=True, timeout=60) as response:
-        if response.status_code == 416 and have:  # Nothing lies past what we have: start again.
+def _version_file(partial: Path) -> Path:
+    return partial.with_suffix(".version")
+
+
+def _continue(address: str, partial: Path, is_checked: bool) -> None:
+    """Resume only if the server, or else a checksum, can tell that the file is still the same."""
+    noted = _version_file(partial)
+    version = noted.read_text("utf-8") if noted.is_file() else ""
+    have = _size(partial) if version or is_checked else 0
+    headers = {"Range": f"bytes={have}-", "If-Range": version or None} if have else {}
+    with requests.Session() as session:
+        for scheme in ("http://", "https://"):
+            session.mount(scheme, HTTPAdapter(max_retries=_BUSY))
+        headers["Accept-Encoding"] = "identity"
+        response = session.get(address, headers=headers, stream=True, timeout=60)
+    with response:
+        tag = response.headers.get("ETag", "W/")  # A weak tag does not vouch for the bytes.
+        current = response.headers.get("Last-Modified", "") if tag.startswith("W/") else tag
+        starts_right = response.headers.get("Content-Range", "").startswith(f"bytes {have}-")
+        fits = starts_right and version in ("", current)
+        if have and (response.status_code == 416 or (response.status_code == 206 and not fits)):
             partial.unlink()
-            return _continue(address, partial)
+            return _continue(address, partial, is_checked)
         response.raise_for_status()
-        have = have if response.status_code == 206 else 0
+        if response.status_code != 206:
+            have = partial.write_bytes(b"")
+        store.write_text(noted, current)
         total = have + int(response.headers.get("Content-Length", 0)) or None
         bar = tqdm(desc="download", total=total, initial=have, unit="B", unit_scale=True, delay=1)
-        with partial.open("ab" if have else "wb") as stream, bar:
+        with partial.open("ab") as stream, bar:
             for block in response.iter_content(1 << 14):
                 bar.update(stream.write(block))
     return None

@@ -24,6 +24,7 @@ _OPENERS: dict[bytes, Any] = {
     **{b"BZh%d1" % level: bz2.open for level in range(1, 10)},
     b"\xfd7zXZ": lzma.open,
 }
+_TEXT_TABLES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson")
 _ENCODINGS = (
     "utf_8 utf_16 utf_16_le utf_16_be utf_32 cp1252 cp1251 cp932 gb18030 cp949 big5".split()
 )
@@ -47,7 +48,7 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path} is damaged or cut off.") from None
     except UnicodeError:
         raise InputError(
-            f"{path} is damaged, or in another encoding. Name it with --encoding."
+            f"{path} is damaged, or its encoding is unclear. Name it with --encoding."
         ) from None
     except OSError as error:
         raise InputError(
@@ -55,9 +56,22 @@ def reading(path: Path) -> Iterator[None]:
         ) from None
 
 
+def _zipped_table(path: Path) -> IO[bytes] | None:
+    """A zip that holds one table and nothing else is that table, compressed."""
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as zipped:
+        limits.check_zip(path, zipped)
+        named = ((entry, PurePosixPath(entry.filename)) for entry in zipped.infolist())
+        held = [(e, name) for e, name in named if not e.is_dir() and not is_clutter(name.parts)]
+        if len(held) == 1 and held[0][1].suffix.lower() in _TEXT_TABLES:
+            return None if held[0][0].flag_bits & 1 else zipped.open(held[0][0])
+    return None
+
+
 def open_bytes(path: Path) -> IO[bytes]:
     with path.open("rb") as stream:
         start = stream.read(6)
+    if start.startswith(b"PK\x03\x04") and (table := _zipped_table(path)):
+        return table
     opener = next((opener for magic, opener in _OPENERS.items() if start.startswith(magic)), None)
     return io.BufferedReader(limits.Unpacking(path, opener), 2**16) if opener else path.open("rb")
 
@@ -67,18 +81,22 @@ def head(path: Path, size: int = 4096) -> bytes:
         return stream.read(size)
 
 
-def encoding_of(content: bytes) -> str:
+def encoding_of(content: bytes, must_be_clear: bool = False) -> str:
     with suppress(UnicodeError):  # A guess takes short UTF-8 for Chinese.
         if "\0" not in content.decode():
             return "utf_8"
-    best = from_bytes(content, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    best = (fits := from_bytes(content, cp_isolation=_ENCODINGS, preemptive_behaviour=False)).best()
+    if must_be_clear and best and len(fits) > 1 and not best.coherence:  # In no known language.
+        raise UnicodeError
     return best.encoding if best else "utf_8"
 
 
-def file_encoding(path: Path) -> str:
+def file_encoding(path: Path, must_be_clear: bool = False) -> str:
     """From the whole lines of its start, as half a character would mislead."""
     start = head(path, limits.ITEM_BYTES)
-    return encoding_of(start if len(start) < limits.ITEM_BYTES else start.rpartition(b"\n")[0])
+    start = start if len(start) < limits.ITEM_BYTES else start.rpartition(b"\n")[0]
+    with reading(path):
+        return encoding_of(start, must_be_clear)
 
 
 def decode(content: bytes, encoding: str | None = None) -> str:
@@ -101,7 +119,7 @@ def lines(path: Path, encoding: str | None = None) -> Iterator[str]:
 
 def suffix(path: Path) -> str:
     """The lower-case extension, past any compression."""
-    compressed = path.suffix.lower() in (".gz", ".bz2", ".xz")
+    compressed = path.suffix.lower() in (".gz", ".bz2", ".xz", ".zip")
     return (path.with_suffix("") if compressed else path).suffix.lower()
 
 

@@ -1,28 +1,30 @@
 """Rows of cells, from a CSV file or a worksheet, as dictionaries: find the header, if any."""
 
 import itertools
+import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from statistics import median
 
 from helpers.errors import InputError
-from helpers.sources import limits
-from helpers.sources.records import Dropped
+from helpers.sources import columns, limits
+from helpers.sources.records import Dropped, Reading, TableRows
 
 Cells = list[str]
-TableRows = Iterator[dict[str, Any] | Dropped]
 SAMPLE_ROWS = 1000
+_NUMBER = re.compile(r"[-+]?\d[\d.,:/ -]*")
 
 
 def filled(rows: Iterable[Cells]) -> Iterator[Cells]:
-    return (row for row in rows if any(cell.strip() for cell in row))
+    return (row for row in rows if any(map(str.strip, row)))
 
 
-def known_header(rows: list[Cells], known_columns: set[str]) -> int | None:
+def known_header(rows: list[Cells], reading: Reading) -> int | None:
     """The position of a row near the top that names two columns which we know."""
-    for position, cells in enumerate(rows[:20]):
-        if sum(cell.strip().lower() in known_columns for cell in cells) >= 2:
+    known = columns.known_names(reading)
+    for position, cells in enumerate(rows[:20] if reading.header is not False else []):
+        if len(known.intersection(map(columns.folded, cells))) >= 2:
             return position
     return None
 
@@ -33,42 +35,82 @@ def usual_width(rows: list[Cells]) -> tuple[int, int]:
     return max(((count, width) for width, count in widths.items()), default=(0, 1))
 
 
-def _top(rows: list[Cells], known_columns: set[str]) -> tuple[int, Cells | None]:
-    """The number of rows above the data, and the header among them."""
-    if (position := known_header(rows, known_columns)) is not None:
-        return position + 1, rows[position]
-    counts = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    usual = max(counts, key=Counter(counts).__getitem__, default=0)
-    width = usual_width(rows)[1]
-    # A title has fewer cells than the table under it.
-    first = next((i for i, row in enumerate(rows) if len(row) >= width and counts[i] >= usual), 0)
-    cells, below = (rows[first], rows[first + 1 :]) if rows else ([], [])
-    # A header's cells are short, and none of them comes again in its column.
-    repeated = any(
-        a == b != "" for row in below if row != cells for a, b in zip(cells, row, strict=False)
+def _stands_out(cell: str, below: Cells) -> bool:
+    """A word above numbers, a short cell above long ones, or a new one above a few classes."""
+    words = [len(one.split()) for one in below]
+    return (
+        all(map(_NUMBER.fullmatch, below))
+        or len(cell.split()) <= max(min(words) / 2, min(3, median(words) / 3))
+        or (len(below) >= 6 and min(Counter(below).values()) > 1)
     )
-    if repeated or any(len(cell) > 60 or len(cell.split()) > 7 for cell in cells):
-        # With no header, a first row that lacks a cell may be data, so it is read and counted.
-        return next((i for i, row in enumerate(rows) if len(row) >= width), 0), None
-    return first + 1, cells
 
 
-def named_rows(cells: Iterable[Cells], known_columns: set[str], path: Path) -> TableRows:
-    """Columns without a name go by their number, from 1."""
+def _is_header(cells: Cells, rows: list[Cells], reading: Reading) -> bool | None:
+    """None if nothing tells."""
+    named = [cell.strip() for cell in cells if cell.strip()]
+    if named in ([str(n + first) for n in range(len(named))] for first in (0, 1)):
+        return True  # As pandas numbers its columns.
+    under = itertools.zip_longest(cells, *(row for row in rows if row != cells), fillvalue="")
+    tops = [(cell.strip(), list(filter(None, map(str.strip, below)))) for cell, *below in under]
+    tops = [(cell, below) for cell, below in tops if cell]
+    if any(columns.is_known(cell, reading) and cell not in below for cell, below in tops):
+        return True
+    tops = [(cell, below) for cell, below in tops if below]
+    if any(cell in below or all(map(_NUMBER.fullmatch, [cell, *below])) for cell, below in tops):
+        return False
+    if any(itertools.starmap(_stands_out, tops)):
+        return True
+    if any(len(cell) > 60 or len(cell.split()) > 7 for cell in cells):
+        return False
+    asked = columns.asked_names(reading)
+    return not all(map(str.isdecimal, asked)) if asked else None
+
+
+def _top(rows: list[Cells], reading: Reading, path: Path) -> tuple[int, Cells | None]:
+    """The number of rows above the data, and the header among them."""
+    if (position := known_header(rows, reading)) is not None:
+        return position + 1, rows[position]
+    counts, width = [sum(bool(cell.strip()) for cell in row) for row in rows], usual_width(rows)[1]
+
+    def is_title(row: Cells, count: int) -> bool:
+        is_named = any(columns.is_known(cell, reading) for cell in row)
+        return len(row) < width or (count <= median(counts) / 2 and not is_named)
+
+    first = next((at for at, row in enumerate(rows) if not is_title(row, counts[at])), 0)
+    header = reading.header
+    if header is None and (header := _is_header(rows[first], rows[first + 1 :], reading)) is None:
+        raise InputError(
+            f"{path}: cannot tell whether the first row is a header. Say which, with --header or "
+            "--no-header."
+        )
+    # With no header, a first row that lacks a cell may be data, so it is read and counted.
+    return (first + 1, rows[first]) if header else (0, None)
+
+
+def named_rows(
+    cells: Iterable[Cells],
+    wanted: Collection[str] | None,
+    reading: Reading,
+    path: Path,
+    notes: list[str],
+) -> TableRows:
     rows = filled(cells)
-    sample = list(itertools.islice(rows, SAMPLE_ROWS))
-    skipped, header = _top(sample, known_columns)
-    blank = [""] * usual_width(sample)[1]
-    if len(header or blank) > limits.COLUMNS:
-        raise InputError(f"{path} has more than {limits.COLUMNS:,} columns, which is the limit.")
-    names = [cell.strip() or str(number) for number, cell in enumerate(header or blank, 1)]
-    for name, count in Counter(name.lower() for name in names).items():
-        if count > 1 and name in known_columns:
-            raise InputError(f"{path} has {count} columns named `{name}`. Rename all but one.")
+    sample = list(limits.sampled(rows, SAMPLE_ROWS))
+    if not sample:
+        return
+    limits.check_columns(path, max(map(len, sample)))
+    skipped, header = _top(sample, reading, path)
+    if not header or known_header(sample, reading) is None:
+        guess = " (guessed)" * (reading.header is None)
+        notes.append(f"{'with a' if header else 'no'} header{guess}")
+    if skipped > 1:
+        notes.append(f"rows above the header: {skipped - 1}")
+    names = columns.distinct(header or [""] * usual_width(sample)[1])
+    places = {name: at for at, name in enumerate(names) if wanted is None or name in wanted}
     for row in itertools.chain(sample[skipped:], rows):
-        if any(cell.strip() for cell in row[len(names) :]):
+        if any(map(str.strip, row[len(names) :])):
             yield Dropped("more cells than columns")
         elif row == header:
             yield Dropped("repeated header")
         else:
-            yield dict(itertools.zip_longest(names, row[: len(names)], fillvalue=""))
+            yield {name: row[at] if at < len(row) else "" for name, at in places.items()}

@@ -2,8 +2,9 @@
 
 import io
 import zipfile
+from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 from helpers.errors import InputError
 
@@ -15,9 +16,11 @@ JSON_BYTES = 1024 * MIB
 ROWS, COLUMNS = 10_000_000, 20_000
 # Text packs about fourfold, and very repetitive tables some fiftyfold.
 UNPACKED_RATIO = 200
+_SAMPLE_CHARACTERS = 16 * MIB
+Row = TypeVar("Row")
 
 
-def too_large(path: Path, what: str, limit: int) -> InputError:
+def too_large(path: object, what: str, limit: int) -> InputError:
     return InputError(
         f"{path} is too large: the limit for {what} is {limit // MIB:,} MiB. "
         "Check that it is the right file, or divide it."
@@ -40,6 +43,26 @@ def check_zip(path: Path, zipped: zipfile.ZipFile) -> None:
 def check_rows(origin: object, rows: int) -> None:
     if rows > ROWS:
         raise InputError(f"{origin} has more than {ROWS:,} rows, which is the limit. Use a sample.")
+
+
+def check_columns(origin: object, columns: int) -> None:
+    if columns > COLUMNS:
+        raise InputError(f"{origin} has more than {COLUMNS:,} columns, which is the limit.")
+
+
+def check_cell(origin: object, cell: str) -> None:
+    if len(cell) > ITEM_BYTES:
+        raise too_large(origin, "a cell", ITEM_BYTES)
+
+
+def sampled(rows: Iterator[Row], most: int) -> Iterator[Row]:
+    """The first rows. Fewer of them if they are large, but enough to look past a title."""
+    size = 0
+    for count, row in enumerate(rows, 1):
+        yield row
+        size += len(str(row))
+        if count == most or (count > 20 and size > _SAMPLE_CHARACTERS):
+            return
 
 
 class Unpacking(io.RawIOBase):

@@ -2,17 +2,20 @@
 
 import email
 import email.policy
+import itertools
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import webencodings
 from bs4 import BeautifulSoup
 
 from helpers.errors import InputError
 from helpers.sources import enron, files, limits
-from helpers.sources.records import Dropped, Record
+from helpers.sources.records import Dropped, Reading, Record
 
 _SEPARATOR = re.compile(rb"From \S+ .*\d:\d\d.*\d{4}")
+_UNDATED = re.compile(rb"From \S*\s*\n[\w-]+: ")
 _ESCAPED = re.compile(rb"^>(>*From )")
 
 
@@ -28,8 +31,8 @@ def messages(lines: Iterable[bytes]) -> Iterator[bytes | None]:
     """
     kept: list[bytes] = []
     size, started = 0, False
-    for line in lines:
-        if not started or _SEPARATOR.match(line[:300]):
+    for line, following in itertools.pairwise(itertools.chain(lines, [b""])):
+        if not started or _SEPARATOR.match(line[:300]) or _UNDATED.match(line + following[:80]):
             if started:
                 yield b"".join(kept) if size <= limits.ITEM_BYTES else None
             kept, size, started = [], 0, True
@@ -49,28 +52,33 @@ def _visible_text(html: str) -> str:
     return page.get_text(" ")
 
 
-def _body(mail: Any) -> str:
-    part = mail.get_body(("plain", "html"))
-    if part is None:
+def _body(part: Any, encoding: str | None) -> str:
+    """All the text that a mail program shows."""
+    if part.is_attachment():
         return ""
-    content = part.get_payload(decode=True) or b""
-    try:
-        text = content.decode(part.get_content_charset() or "utf-8")
-    except (LookupError, ValueError):  # Mail often names the wrong character set.
-        text = files.decode(content)
+    if part.is_multipart():
+        texts = (_body(one, encoding) for one in part.get_payload())
+        if part.get_content_subtype() == "alternative":  # The plainest comes first.
+            return next(filter(str.strip, texts), "")
+        return "\n".join(texts)
+    if part.get_content_type() not in ("text/plain", "text/html"):
+        return ""
+    # As in a browser, `iso-8859-1` means Windows-1252. `us-ascii` is only what a mailer assumes.
+    named = webencodings.lookup(part.get_content_charset("").replace("us-ascii", ""))
+    text = files.decode(part.get_payload(decode=True), encoding or named and named.codec_info.name)
     return _visible_text(text) if part.get_content_subtype() == "html" else text
 
 
-def parse(content: bytes, filed_in: str, text: str | None, label: str | None) -> Record | Dropped:
-    """`text` joins `body` and headers with +. `label` is a header, or else where it was filed."""
-    wanted = [name.strip().lower() for name in (text or "body").split("+")]
+def parse(content: bytes, reading: Reading) -> Record | Dropped:
+    """`text` joins `body` and headers with +. A `label` that is no number names a header."""
+    wanted = [name.strip().lower() for name in (reading.text or "body").split("+")]
     if not {"body", "subject"} & set(wanted):
         raise InputError("For mail, --text is `body`, `subject` or `subject+body`.")
     try:
         mail = email.message_from_bytes(
             content.removeprefix(b"\xef\xbb\xbf"), policy=email.policy.default
         )
-        parts = [_body(mail) if name == "body" else str(mail.get(name, "")) for name in wanted]
-        return Record(" ".join(parts), str(mail.get(label, "")).strip() if label else filed_in)
+        parts = [_body(mail, reading.encoding) if n == "body" else mail.get(n, "") for n in wanted]
+        return Record(" ".join(map(str, parts)), str(mail.get(reading.label or "", "")).strip())
     except Exception:  # The header parsers fail in many ways, and deep nesting overflows the stack.
         return Dropped("mail that cannot be parsed")

@@ -1,10 +1,28 @@
-"""What every reader of labelled text yields."""
+"""What every reader of labelled text is told, and what it yields."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-SPLITS = ("train", "test")
+_HELD_OUT = "test testing val valid validation dev eval evaluation holdout"
+# A model is trained on `train` alone, so every other split is held out.
+SPLITS = {"train": "train", "training": "train"} | dict.fromkeys(_HELD_OUT.split(), "test")
+FLAGS = ("text", "label", "encoding", "separator", "header", "quotes")
+Quotes = Literal["double", "backslash", "none"]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The user's flags. What they leave empty is worked out, and said in a note."""
+
+    text: str | None = None
+    label: str | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    header: bool | None = None
+    quotes: Quotes | None = None
+    # Only `inspect` may repeat the names of columns, sheets and files.
+    revealing: bool = False
 
 
 class Record(NamedTuple):
@@ -18,6 +36,9 @@ class Dropped(NamedTuple):
 
 
 Rows = Iterator[Record | Dropped]
+TableRows = Iterator[dict[str, Any] | Dropped]
+# Reads from the start. If it is given columns, it may leave out the others.
+Table = Callable[[Collection[str] | None], TableRows]
 # Decides the cleaning rules. A raw mail's label is its folder, which may be no class of ours.
 Kind = Literal["mail", "blog", "table"]
 

@@ -4,15 +4,16 @@ import itertools
 import re
 import warnings
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from datetime import datetime, time
 from pathlib import Path
 from typing import Any
 
 from helpers.errors import InputError
 from helpers.sources import files, grids, limits
-from helpers.sources.grids import Cells, TableRows
-from helpers.sources.records import Dropped
+from helpers.sources.grids import Cells
+from helpers.sources.records import Dropped, Reading, TableRows
 
 _ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
 _SHEET_ROWS = 2**20
@@ -52,15 +53,7 @@ def _cells(written: Any, computed: Any) -> Iterator[Cells]:
         yield list(map(_text, row))
 
 
-def _sheet_rows(written: Any, computed: Any, known_columns: set[str], path: Path) -> TableRows:
-    rows = grids.filled(_cells(written, computed))
-    sample = list(itertools.islice(rows, grids.SAMPLE_ROWS))
-    width = max(map(len, sample), default=0)
-    padded = (row + [""] * (width - len(row)) for row in itertools.chain(sample, rows))
-    return grids.named_rows(padded, known_columns, path)
-
-
-def _rows(path: Path, known_columns: set[str], notes: list[str]) -> TableRows:
+def _rows(path: Path, reading: Reading, notes: list[str]) -> TableRows:
     import openpyxl
 
     with path.open("rb") as first, path.open("rb") as second:
@@ -68,27 +61,50 @@ def _rows(path: Path, known_columns: set[str], notes: list[str]) -> TableRows:
             written = openpyxl.load_workbook(first, read_only=True)
             computed = openpyxl.load_workbook(second, read_only=True, data_only=True)
         sheets = []
-        for sheet in written.worksheets:
-            rows = _sheet_rows(sheet, computed[sheet.title], known_columns, path)
-            sample = list(itertools.islice(rows, grids.SAMPLE_ROWS))
-            if records := [row for row in sample if isinstance(row, dict)]:
-                size = sum(len(cell) for row in records for cell in row.values())
-                rank = (sheet.sheet_state == "visible", size)
-                sheets.append((rank, sheet.title, set(records[0]), itertools.chain(sample, rows)))
+        for number, sheet in enumerate(written.worksheets, 1):
+            rows = grids.filled(_cells(sheet, computed[sheet.title]))
+            if sample := list(limits.sampled(rows, grids.SAMPLE_ROWS)):
+                rank = sheet.sheet_state == "visible", sum(len("".join(row)) for row in sample)
+                name = f"`{sheet.title}`" if reading.revealing else str(number)
+                sheets.append((rank, name, sample, itertools.chain(sample, rows)))
         if not sheets:
             return
-        (visible, _), _, columns, _ = max(sheets, key=lambda sheet: sheet[0])
-        wanted = [s[1] for s in sheets if s[2] == columns and s[0][0] == visible]
+
+        def named(
+            sample: list[Cells], rows: Iterator[Cells], notes: list[str], flags: Reading = reading
+        ) -> TableRows:
+            width = max(map(len, sample))
+            padded = (row + [""] * (width - len(row)) for row in rows)
+            return grids.named_rows(padded, None, flags, path, notes)
+
+        def layout(sample: list[Cells]) -> set[str] | None:
+            with suppress(InputError):  # A sheet of notes need not be a table.
+                return next(
+                    (set(r) for r in named(sample, iter(sample), []) if type(r) is dict), None
+                )
+            return None
+
+        best = max(sheets, key=lambda sheet: sheet[0])
+        alike = [s for s in sheets if s[0][0] == best[0][0] and layout(s[2]) == layout(best[2])]
         if len(sheets) > 1:
-            notes.append(f"from sheet {', '.join(f'`{title}`' for title in wanted)}")
-        for _, title, _, every in sheets:
-            yield from every if title in wanted else (Dropped("on another sheet") for _ in every)
+            notes.append(f"from sheet {', '.join(sheet[1] for sheet in alike)}")
+        for sheet in sheets:
+            sample, every = sheet[2:]
+            if sheet in alike:
+                yield from named(sample, every, notes)
+            else:
+                others = named(
+                    sample, every, [], reading if layout(sample) else Reading(header=True)
+                )
+                yield from (Dropped("on another sheet") for _ in others)
 
 
-def read_workbook(path: Path, known_columns: set[str], notes: list[str]) -> TableRows:
+def read_workbook(
+    path: Path, reading: Reading, notes: list[str], _: Collection[str] | None
+) -> TableRows:
     """The sheet with the most text, and any others that have the same columns."""
     try:
-        yield from _rows(path, known_columns, notes)
+        yield from _rows(path, reading, notes)
     except (InputError, MemoryError):
         raise
     except Exception:  # openpyxl passes on whatever the zip and XML parsers raise.

@@ -7,6 +7,7 @@ import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +20,16 @@ FORMAT = 1
 MANIFEST = "manifest.json"
 # In a study's home: the path, below `runs/`, of its latest table of people.
 PEOPLE = "people.txt"
+# Unseeded noise made what a job keeps in this folder, so it cannot be made again.
+RELEASED = "model"
+HALF_WRITTEN = ".entleak-????????????????-*"
+_ALWAYS_PUBLISHED = ("results.csv", "verdict.json")
 Manifest = dict[str, Any]
 
 
 def temporary_for(path: Path) -> Path:
     """Not named by the process id, which two machines that share the folder may both have."""
-    return path.with_name(f".{secrets.randbelow(10**12)}-{path.name}")
+    return path.with_name(f".entleak-{secrets.token_hex(8)}-{path.name}")
 
 
 def _flush(path: Path) -> None:
@@ -116,7 +121,14 @@ class Store:
     def show(self, study: str, job: str, folder: Path) -> None:
         """Make a job's result the study's current one, where the commands look for that."""
         stage = folder.parent.name
-        write_text(self.pointer(study, job), folder.relative_to(self.root).as_posix())
+        pointer, place = self.pointer(study, job), folder.relative_to(self.root).as_posix()
+        if (
+            stage not in ("figures", "people")
+            and pointer.is_file()
+            and pointer.read_text() != place
+        ):
+            self.retire_figures(study)
+        write_text(pointer, place)
         if stage == "figures":
             publish(folder, self.figures(study))
         elif stage == "people":
@@ -124,6 +136,22 @@ class Store:
 
     def figures(self, study: str) -> Path:
         return self.out / "figures" / study
+
+    def shows(self, study: str, figures_job: Path) -> bool:
+        pairs = ((self.figures(study) / name, figures_job / name) for name in _ALWAYS_PUBLISHED)
+        return all(a.is_file() and b.is_file() and filecmp.cmp(a, b, False) for a, b in pairs)
+
+    def retire_figures(self, study: str) -> None:
+        """Move aside what we published, which is out of date. The user's own files stay."""
+        folder = self.figures(study)
+        with suppress(FileNotFoundError):  # There are none, or another run is moving them.
+            stamp = digests.of_value([digests.of_file(folder / n) for n in _ALWAYS_PUBLISHED])[:8]
+            earlier = self.figures("_earlier") / f"{study}-{date.today()}-{stamp}"
+            earlier.mkdir(parents=True, exist_ok=True)
+            ours = {*_ALWAYS_PUBLISHED, *(path.name for path in self.root.glob("figures/*/*.*"))}
+            for name in (ours - {MANIFEST}) & {path.name for path in folder.iterdir()}:
+                (folder / name).replace(earlier / name)
+            print(f"The earlier results of `{study}` are now in {earlier}")
 
     def files_digest(self, files: list[Path]) -> str:
         """The digest of outside files. They are read again only when a size or date changes."""
@@ -165,7 +193,7 @@ def discard_outputs(working: Path) -> None:
     for path in working.iterdir():
         if path.name != "scratch":
             shutil.rmtree(path) if path.is_dir() else path.unlink()
-    for half_written in working.glob("scratch/.[0-9]*-*"):
+    for half_written in working.glob(f"scratch/{HALF_WRITTEN}"):
         half_written.unlink()
 
 
@@ -198,6 +226,8 @@ def seal(folder: Path, facts: Manifest) -> None:
     write_text(
         working / MANIFEST, json.dumps({"format": FORMAT, **facts, "files": files}, indent=1)
     )
+    if (folder / RELEASED).is_dir():  # Its owner has edited it, or a file is damaged.
+        folder.rename(folder.with_name(f"{folder.name}-earlier-{secrets.token_hex(4)}"))
     shutil.rmtree(folder, ignore_errors=True)
     working.rename(folder)
     shutil.rmtree(folder / "scratch", ignore_errors=True)

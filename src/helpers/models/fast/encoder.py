@@ -57,11 +57,23 @@ def finish_layer(layer: Any, states: Tensor, attended: Tensor, drop: float = 0) 
     )
 
 
+def unfused(query: Tensor, key: Tensor, value: Tensor, real: Tensor | None, drop: float) -> Tensor:
+    scores = (query * query.shape[-1] ** -0.5) @ key.transpose(-1, -2)
+    scores = scores if real is None else scores.masked_fill(~real, -torch.inf)
+    return functional.dropout(scores.softmax(-1), drop) @ value
+
+
+def _fused(query: Tensor, key: Tensor, value: Tensor, real: Tensor | None, drop: float) -> Tensor:
+    if drop and query.device.type == "mps":  # Its kernel refuses dropout in a frozen layer.
+        return unfused(query, key, value, real, drop)
+    with sdpa_kernel(_ANY_SHAPE):
+        return functional.scaled_dot_product_attention(query, key, value, real, drop)
+
+
 def attend(query: Tensor, key: Tensor, value: Tensor, drop: float = 0) -> Tensor:
     """Attention over (text, head, position, feature)."""
     if query.device.type != "cpu":
-        with sdpa_kernel(_ANY_SHAPE):
-            return functional.scaled_dot_product_attention(query, key, value, dropout_p=drop)
+        return _fused(query, key, value, None, drop)
     # At BERT's lengths, this is twice as fast on a CPU as the fused kernel.
     weights = ((query * query.shape[-1] ** -0.5) @ key.transpose(-1, -2)).softmax(-1)
     if drop == 0:
@@ -94,10 +106,7 @@ class PaddedAttention:
 
     def __call__(self, projected: list[Tensor], drop: float) -> Tensor:
         query, key, value = map(self._padded, projected)
-        with sdpa_kernel(_ANY_SHAPE):
-            attended = functional.scaled_dot_product_attention(
-                query, key, value, self._real[:, None, None], drop
-            )
+        attended = _fused(query, key, value, self._real[:, None, None], drop)
         return attended.transpose(1, 2).flatten(0, 1).index_select(0, self._places)
 
 

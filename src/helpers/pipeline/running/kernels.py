@@ -60,7 +60,9 @@ logging.getLogger("papermill").setLevel(logging.CRITICAL)
 
 class Kernel:
     def __init__(self, environment: dict[str, str]) -> None:
-        self._folder = tempfile.TemporaryDirectory(prefix="entleak-")
+        # A socket's path holds about 100 bytes, and a cluster's TMPDIR can be longer.
+        is_too_long = os.name == "posix" and len(os.fsencode(tempfile.gettempdir())) > 70
+        self._folder = tempfile.TemporaryDirectory("", "entleak-", "/tmp" if is_too_long else None)
         folder = Path(self._folder.name)
         self._progress_file = folder / "progress"
         # Sockets in a private folder, so that no other user of the machine can listen.

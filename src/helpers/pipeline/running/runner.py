@@ -185,7 +185,13 @@ class Run:
             print(f"{self._blocked} of {self.total} jobs were not run, as an input failed.")
 
 
-def run_jobs(plan: Plan, jobs: Sequence[Job], slots: int = 1, scheduler: str | None = None) -> None:
+def run_jobs(
+    plan: Plan,
+    jobs: Sequence[Job],
+    slots: int = 1,
+    scheduler: str | None = None,
+    replaces_figures: bool = False,
+) -> None:
     """Run those that are not done. A failure stops only what needs it, and is raised at the end."""
     if slots < 1:
         raise InputError("--jobs must be 1 or more.")
@@ -197,6 +203,8 @@ def run_jobs(plan: Plan, jobs: Sequence[Job], slots: int = 1, scheduler: str | N
         studies.remember(plan.study, plan.store)
         return
     preflight.fetch_inputs(plan, pending)
+    if replaces_figures:  # Now, so that they do not look current after an interruption.
+        plan.store.retire_figures(plan.study.name)
     run = Run(plan, pending, slots, scheduler)
     run.execute()
     if run.failures:
@@ -206,7 +214,9 @@ def run_jobs(plan: Plan, jobs: Sequence[Job], slots: int = 1, scheduler: str | N
 
 def run_study(plan: Plan, jobs: Sequence[Job], slots: int, scheduler: str | None) -> None:
     """Run the jobs, and make their results the study's current ones, even if none was new."""
-    run_jobs(plan, jobs, slots, scheduler)
+    run_jobs(plan, jobs, slots, scheduler, replaces_figures=True)
+    if (found := plan.finished(Job("figures"))) and not plan.store.shows(plan.study.name, found[0]):
+        plan.store.retire_figures(plan.study.name)
     for job in jobs:
         if found := plan.finished(job):
             plan.store.show(plan.study.name, job.slug, found[0])

@@ -78,7 +78,9 @@ class KernelSettings:
 
     def environment(self) -> dict[str, str]:
         variables = KEEP_MEMORY | dict.fromkeys(_THREAD_COUNTS, str(self.threads or cores()))
-        if self.shares_cores:  # A waiting thread must not spin on a core that another job needs.
+        # A waiting thread must not spin for long on a core that other work needs.
+        variables |= {"KMP_BLOCKTIME": "1", "GOMP_SPINCOUNT": "0" if self.shares_cores else "2000"}
+        if self.shares_cores:
             variables |= {"OMP_WAIT_POLICY": "PASSIVE", "KMP_BLOCKTIME": "0"}
         return variables | ({"CUDA_VISIBLE_DEVICES": self.gpu} if self.gpu else {})
 

@@ -21,7 +21,7 @@ _PAPERS: dict[str, Any] = {"marker": "*", "markersize": 9, "linestyle": "", "zor
 
 
 def _curves(axes: Any, ours: pd.DataFrame, theirs: pd.DataFrame) -> list[Line2D]:
-    overall, keys = {"entity_set": "all", "entity_type": "ALL"}, []
+    overall, keys = {"entity_set": "all", "entity_type": "ALL"}, list[Line2D]()
     for setup, colour in _COLOURS.items():
         end = select(ours, "extraction_forecast", setup=setup, **overall)
         if end.empty:
