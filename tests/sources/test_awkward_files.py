@@ -182,6 +182,15 @@ def test_quotation_marks_in_a_tsv_swallow_no_row(texts, tmp_path):
     assert not dropped
 
 
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_a_stray_quote_in_a_csv_is_refused_whatever_ends_its_lines(ending, tmp_path):
+    lines = ["text,label", '"Great,a', "Late,b", 'A 15" screen,a', ""]
+    (tmp_path / "t.csv").write_text(ending.join(lines), newline="")
+    with pytest.raises(InputError, match="line 2: a closing quote.*--quotes none"):
+        read(tmp_path / "t.csv")
+    assert len(read(tmp_path / "t.csv", quotes="none")[0]) == 3
+
+
 def zipped(frame):
     frame.to_csv(stream := io.BytesIO(), compression={"method": "zip", "archive_name": "a.csv"})
     return stream.getvalue()

@@ -62,7 +62,7 @@ def _scan(path: Path, encoding: str, separator: str, quotes: str, strict: bool =
     line, spanning, widths = 1, None, Counter[int]()
     try:
         for count, row in enumerate(filter(None, reader), 1):
-            if spanning is None and reader.line_num > line and any("\n" in c for c in row):
+            if spanning is None and reader.line_num > line and {"\n", "\r"} & set("".join(row)):
                 spanning = line
             line = reader.line_num + 1
             widths[len(row)] += 1
