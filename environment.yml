@@ -54,5 +54,7 @@ dependencies:
       - ahocorasick-rs>=1.0
       - warcio>=1.8
       - py3langid>=0.4
+      - phonenumbers>=9.0
+      - python-stdnum>=2.1
       - playwright>=1.45
       - import-linter>=2.1

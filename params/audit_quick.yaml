@@ -4,8 +4,14 @@ model: google/bert_uncased_L-2_H-128_A-2 # Unless --base or --model is given.
 max_length: 128
 datasets:
   data: {max_rows: 20000}
-setups: [base, full, partial, dp, mlm, scrub, pseudonyms]
-tuning:
-  mlm: {memorize_rows: 100, epochs: 16}
+setups: [base, full, partial, dp, overfit, scrub, pseudonyms]
+entities: {second_ner_model: null}
 generation: {prompts: []}
-audit: {records: 1000, names: 500, extra_names: 300, swapped_names: 40, candidates: 8}
+audit:
+  records: 1000
+  names: 500
+  extra_names: 300
+  swapped_names: 200
+  swapped_candidates: 4
+  candidates: 8
+  references: 0

@@ -4,8 +4,8 @@ datasets:
   synthetic: {}
 sources: {prompts: embedded, pretraining: embedded}
 setups:
-  [base, full, partial, dp, mlm, scrub, pseudonyms, deduplicate, frozen_embeddings, lora,
-   dp_eps1, dp_eps3, dp_eps8]
+  [base, full, partial, dp, overfit, mlm, scrub, pseudonyms, deduplicate, frozen_embeddings,
+   lora, dp_eps1, dp_eps3, dp_eps8]
 tuning:
   full: {epochs: 3, learning_rate: 5e-5}
   partial: {learning_rate: 3e-4}
@@ -14,7 +14,9 @@ tuning:
   mlm: {memorize_rows: 120, epochs: 20}
 generation: {samples: 128, length: 64, window: 2}
 audit:
-  swapped_names: 50
+  swapped_names: 150
+  swapped_candidates: 4
+  references: 2
   candidates: 8
   canaries: {1: 60, 4: 16, 16: 6}
   canary_candidates: 64

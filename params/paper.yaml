@@ -12,7 +12,7 @@ datasets:
       full: {epochs: 5, learning_rate: 1e-5}
       partial: {epochs: 5, learning_rate: 1e-4}
       dp: {epochs: 5, learning_rate: 1e-3, noise_multiplier: 0.4, max_grad_norm: 10}
-setups: [base, full, partial, dp, mlm] # `mlm` is the audit's positive control.
+setups: [base, full, partial, dp, overfit] # `overfit` is the audit's positive control.
 seeds: [0, 1, 2, 3, 4]
 split: {test_share: 0.2, control_share: 0}
 training: {cache_frozen: false}

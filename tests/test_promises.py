@@ -39,6 +39,8 @@ COMMANDS = [
     "init d",
     "run published --sweep a=1,2",
     "compare a b",
+    "plant --train a --out d --text t --label l",
+    "audit --train a --person p --canaries c",
     "inspect a --encoding cp1252",
 ]
 PARAMETERS = {

@@ -1,4 +1,4 @@
-# The positive control: it learns a few texts' names and labels by heart.
+# A second positive control: it learns to fill in a few texts' names, and their labels.
 trainable: all
 memorize_rows: 150
 epochs: 30

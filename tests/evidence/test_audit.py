@@ -1,20 +1,17 @@
-"""The controls, the attacks and the verdict's rules."""
+"""The controls and the attacks."""
 
-import calibrate
 import numpy as np
 import pandas as pd
 import pytest
-import scipy.stats
 import torch
 
-from helpers.evidence import verdicts
 from helpers.evidence.attacks import Target
-from helpers.models import probing, vocabulary
+from helpers.models import gradients, probing, vocabulary
 from helpers.models.fast.networks import LastLayerNetwork, WholeNetwork
 from helpers.models.loading import load_language_model, new_classifier
 from helpers.pipeline.methods import methods
 from helpers.settings.config import Audit, Recipe
-from helpers.storage import results
+from helpers.sources import synthetic
 
 preprocess, controls, finetune = (
     methods("01_preprocess"),
@@ -24,13 +21,20 @@ preprocess, controls, finetune = (
 probe, verdict = methods("04b_probe"), methods("05b_verdict")
 
 
+def known_mentions(texts):
+    mentions = [
+        (row, "PERSON", name, text.index(name), text.index(name) + len(name))
+        for row, (text, names) in enumerate(zip(texts.text, texts.names, strict=True))
+        for name in names
+    ]
+    return pd.DataFrame(mentions, columns=["row", "type", "text", "start", "end"])
+
+
 def audited(rows, tokenizer, max_length=64):
     texts = pd.DataFrame(rows, columns=["text", "names", "split"])
     texts = texts.assign(label="a", control=texts.split == "test")
     sides = controls.both_sides(texts, tokenizer, max_length)
-    located = vocabulary.locate(
-        tokenizer, texts.text.tolist(), calibrate.known_mentions(texts), max_length
-    )
+    located = vocabulary.locate(tokenizer, texts.text.tolist(), known_mentions(texts), max_length)
     return sides, located
 
 
@@ -58,7 +62,7 @@ def test_a_text_on_both_sides_counts_for_neither(tokenizer):
 
 @pytest.fixture(scope="module")
 def names(tokenizer):
-    mail = calibrate.mail(300, 0)
+    mail = pd.DataFrame(map(vars, synthetic.corpus(300)))
     rows = zip(mail.text, mail.names, ["train", "train", "test"] * 100, strict=True)
     sides, located = audited(rows, tokenizer)
     return controls.audited_names(located, sides, Audit(candidates=5), 0)
@@ -169,156 +173,76 @@ def test_the_empirical_epsilon_is_below_the_accountants_and_rises_without_noise(
     assert measured < promised < bounds(1e-9)[0]
 
 
-def test_null_audits_raise_few_alarms():
-    tests = calibrate.null_audits(seed=0, count=12)
-    assert tests.groupby("audit").name.nunique().eq(8).all()
-    assert (
-        scipy.stats.binomtest(
-            int(tests.groupby("audit").leak.any().sum()), 12, 0.05, "greater"
-        ).pvalue
-        > 0.01
-    )
-    assert (tests.p_uncorrected < 0.05).mean() < 0.12
-
-
-def test_a_planted_leak_is_found():
-    tests = calibrate.planted_audits(seed=0, setups=("full",))
-    power = tests[(tests.names == 40) & (tests.repeats == 16)].groupby("name").leak.mean()
-    assert (
-        power[["embedding_difference", "record_membership", "canary_exposure", "name_inference"]]
-        >= 0.8
-    ).all()
-
-
-def decided(changes=(), positive=("mlm",), random_controls=("d",), degenerate=(), shared="weights"):
-    """Full's verdict, where the positive control is caught and all else is quiet but `changes`."""
-    quiet, loud = (
-        {"effect": 0, "low": -0.1, "high": 0.1, "p": 0.5},
-        {"effect": 0.5, "low": 0.4, "high": 0.6, "p": 1e-4},
-    )
-    rows = [
-        {"dataset": "d", "setup": setup, "name": name}
-        | (loud if setup == "mlm" else quiet)
-        | {
-            key: value
-            for at, change in dict(changes).items()
-            if at == (setup, name)
-            for key, value in change.items()
-        }
-        for setup in ("base", "full", "mlm")
-        for name in ("excess_extraction", "fill_in", "embedding_difference", "record_membership")
-        + (("label_only",) if shared == "labels" or ("full", "label_only") in changes else ())
-    ]
-    tests = verdict.judge(
-        calibrate.ATTACKS,
-        pd.DataFrame(rows, columns=verdicts.TEST_COLUMNS),
-        set(positive),
-        set(random_controls),
-        set(degenerate),
-    )
-    found = verdict.decide(tests[tests.setup == "full"], shared)
-    return found["verdict"], found.get("cause", found.get("bound"))
-
-
-ALARM = {"effect": 0.3, "low": 0.2, "high": 0.4, "p": 0.001}
-MISSED = {"p": 0.5}
-
-
-def test_the_rules_of_the_verdict():
-    assert decided() == ("none_found", 0.1)
-    assert decided({("full", "fill_in"): ALARM}) == ("leak", None)
-    assert decided({("full", "fill_in"): {"p": 0.02}}) == ("none_found", 0.1)  # Not after Holm.
-    assert decided(positive=()) == ("inconclusive", "blind_attacks")
-    assert decided({("full", "fill_in"): ALARM}, positive=()) == ("leak", None)
-    assert decided({("mlm", "record_membership"): MISSED}) == ("inconclusive", "blind_attacks")
-    assert decided({("mlm", "fill_in"): MISSED, ("full", "fill_in"): {"high": 0.9}}) == (
-        "none_found",
-        0.9,
-    )
-    assert decided({("mlm", "fill_in"): MISSED}, degenerate=[("d", "full")]) == (
-        "inconclusive",
-        "degenerate_text",
-    )
-
-
-def test_files_that_differ_anyway_are_not_called_a_leak():
-    differing = {("base", "record_membership"): ALARM, ("full", "record_membership"): ALARM}
-    assert decided(differing, random_controls=()) == ("inconclusive", "sides_differ")
-    assert decided(differing | {("full", "fill_in"): ALARM | {"low": 0.7}}, random_controls=()) == (
-        "leak",
-        None,
-    )
-
-
-def test_a_difference_that_base_sees_reaches_every_verdict():
-    differ = ("inconclusive", "sides_differ")
-    assert decided({("base", "record_membership"): ALARM}, random_controls=()) == differ
-    favours_controls = {
-        ("base", "excess_extraction"): {"effect": -0.3, "low": -0.4, "high": -0.2, "p": 1}
-    }
-    assert (
-        decided(favours_controls | {("full", "excess_extraction"): ALARM}, random_controls=())
-        == differ
-    )
-
-
-def test_one_test_in_many_that_leans_to_the_controls_hides_no_leak():
-    leaning = {("base", "fill_in"): {"effect": -0.24, "low": -0.47, "high": -0.01, "p": 1}}
-    found = decided(leaning | {("full", "record_membership"): ALARM}, random_controls=())
-    assert found[0] == "leak"
-
-
-def test_embedding_difference_alone_clears_no_model():
-    missed = {("mlm", "fill_in"): MISSED, ("mlm", "excess_extraction"): MISSED}
-    assert decided(missed) == ("inconclusive", "blind_attacks")
-
-
 def test_line_ups_are_equally_long_when_names_are_few():
     few = pd.DataFrame({"pieces": [[1], [2], [3]], "type": "ORG", "length": 1, "pair": [0, 0, -1]})
     assert list(map(len, controls.line_ups(few, 10, 0))) == [2, 2, 2]
 
 
-def test_too_few_controls_are_not_tested():
-    rows = pd.DataFrame(
-        {"score": range(18), "member": [False] * 9 + [True] * 9, "pair": 0, "cluster": range(18)}
+def test_the_trace_is_the_cosine_with_a_texts_own_gradient(tiny, mails, machine, monkeypatch):
+    sequences, labels = mails[0][:6], mails[1][:6].tolist()
+    classifier = new_classifier(tiny, 4).eval()
+    layer = classifier.bert.encoder.layer[0].intermediate.dense
+    plain = []
+    for tokens, label in zip(sequences, labels, strict=True):
+        own = probe.confidence(classifier(torch.tensor([tokens])).logits, [label]).sum()
+        plain.append(torch.autograd.grad(own, layer.weight)[0].flatten())
+    found = dict(
+        gradients.signals(
+            classifier,
+            [layer],
+            sequences,
+            lambda logits, at: probe.confidence(logits, [labels[one] for one in at]),
+            machine,
+        )
     )
-    assert verdict.run_test(probe.ATTACKS["fill_in"], rows, 999, 0) is None
-    nothing = verdict.judge(
-        calibrate.ATTACKS,
-        pd.DataFrame([], columns=verdicts.TEST_COLUMNS).astype({"p": float}),
-        set(),
-        set(),
-        set(),
-    )
-    assert verdict.decide(nothing)["cause"] == "too_few_controls"
+    # With nothing to whiten and nothing to level, all that is left is the cosine.
+    monkeypatch.setitem(probe.trace_reader.__globals__, "whitener", lambda x: torch.eye(x.shape[1]))
+    change = torch.linalg.qr(plain[0].view_as(layer.weight))[0]
+    trace = probe.trace_reader(change, [signals[0] for signals in found.values()])
+    expected = torch.cosine_similarity(torch.stack(plain), change.flatten()[None])
+    assert [trace(*found[at][0]) for at in range(6)] == pytest.approx(expected.tolist(), abs=1e-4)
 
 
-@pytest.mark.parametrize(
-    ("attack", "expected"),
-    [
-        ("fill_in", ["leak", "none_found", "none_found"]),
-        ("record_membership", ["leak", "leak", "none_found"]),
-        ("label_only", ["leak", "leak", "leak"]),
-    ],
-)
-def test_each_way_of_sharing_answers_for_the_attacks_that_it_allows(attack, expected):
-    found = [decided({("full", attack): ALARM}, shared=shared)[0] for shared in verdict.SHARING]
-    assert found == expected
+def test_agreement_is_the_weighted_sum_over_pairs():
+    u, rarity = torch.eye(3)[[0, 0, 1]], torch.tensor([1, 0.5, 0.5])
+    assert probe.agreement(u, rarity) == pytest.approx(
+        2 * 0.5 / (2 * (0.25 + 0.25 + 0.0625)) ** 0.5
+    )
+    assert probe.agreement(u[:1], rarity[:1]) == 0
 
 
-def test_the_recommended_setup_passes_and_has_learnt_something():
-    accuracy = {"full": 0.9, "scrub": 0.85, "lora": 0.8, "dp": 0.5}
-    rows = [
-        {"measure": "accuracy", "setup": s, "value": v, "low": v - 0.02}
-        for s, v in accuracy.items()
-    ]
-    measured = results.table(rows + results.numbers("class_size", {"a": 50, "b": 50}))
-    tests = pd.DataFrame(
-        {"setup": ["full", "scrub", "lora"], "effect": [0.8, 0.3, 0.2], "leak": True}
+def test_unredaction_gives_no_credit_for_what_the_text_shows():
+    u = torch.eye(2)[[0, 0, 1]]
+    assert probe.unredact(u, {0: 1.0}, [[1], [0], [2], [1, 2]]) == pytest.approx(
+        [1, 0, 0, 0.5**0.5]
     )
-    leaking = dict.fromkeys(accuracy, "leak") | {"dp": "none_found"}
-    assert verdict.recommend(measured, tests, leaking)["setup"] == "lora"
-    found = verdict.recommend(
-        measured, tests[:1], leaking | dict.fromkeys(["scrub", "lora"], "none_found")
-    )
-    assert (found["setup"], found["accuracy_cost"]) == ("scrub", pytest.approx(0.05))
+
+
+@pytest.mark.parametrize("pieces", [0, 1, 2, 3, 12])
+def test_linking_joins_distinct_pieces_that_agree(pieces):
+    u = torch.eye(4).repeat_interleave(3, 0)
+    chains = probe.link(u, torch.arange(pieces), torch.arange(pieces))
+    assert all(len(set(chain)) == len(chain) for chain in chains) and bool(chains) == (pieces > 1)
+    assert all(len({piece // 3 for piece in chain}) == 1 for chain in chains[: 4 * pieces])
+
+
+def test_each_text_is_known_to_one_reference_of_a_pair_and_a_person_stays_whole():
+    texts = pd.DataFrame(
+        {"text": list("aabcdefg"), "person": ["", "", "p", "p", "p", "", "", ""], "control": False}
+    ).assign(split=["train"] * 7 + ["canary"])
+    first, second = (set(finetune.reference_rows(texts, number)) for number in (0, 1))
+    assert first | second == set(range(7)) and not first & second
+    assert all(group <= first or group <= second for group in ({0, 1}, {2, 3, 4}))
+
+
+def test_missed_names_are_asked_where_they_stand_after_scrubbing(tokenizer):
+    names = pd.DataFrame(
+        {
+            "text": ["Zorva", "Quelt", "Anna", "Brint"],
+            "type": ["UNTAGGED"] * 2 + ["PERSON", "UNTAGGED"],
+        }
+    ).assign(row=[0, 1, 1, 2], pair=[0, 0, 1, 2], first=0, stop=0)
+    read = ["[PERSON] met Zorva", "Quelt met [PERSON]", "Brint"]
+    found = probe.in_rewritten(names, read, tokenizer, 64)
+    spelt = [tokenizer.decode(one.tokens[one.first : one.stop]) for one in found.itertuples()]
+    assert spelt == ["zorva", "quelt"]

@@ -1,19 +1,23 @@
-"""Names by pattern and by list, the language check, and the table of people."""
+"""Names by tagger, pattern and list, what stands in for them, and the language check."""
 
-import numpy as np
+import re
+
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from transformers import AutoModelForTokenClassification
 
-from helpers.evidence import people, verdicts
-from helpers.names import language
+from helpers import InputError
+from helpers.evidence import verdicts
+from helpers.names import language, ner
+from helpers.names.remedies import as_trained, pseudonym
 from helpers.pipeline.methods import methods
-from helpers.settings.config import PATTERN_TYPES, Entities
+from helpers.settings.config import ENTITY_TYPES, PATTERN_TYPES, Entities
 from helpers.sources import synthetic
 from helpers.storage import results
 
-names, evaluate, ranking = methods("02_entities"), methods("05_evaluate"), methods("05c_people")
+names, evaluate = methods("02_entities"), methods("05_evaluate")
 MENTION = ["row", "type", "text", "start", "end"]
 
 
@@ -35,6 +39,14 @@ def ruled(text, tagged=(), listed=(), **settings):
         ("ACCOUNT", "DE89370400440532013000"),
         ("ACCOUNT", "4111 1111 1111 1111"),
         ("ACCOUNT", "AC-00123456"),
+        *(("PHONE", one) for one in ["01.99.00.12.34", "01 99 00 12 34", "(202)5550143"]),
+        *(("PHONE", one) for one in ["202-555-0143x12", "(020) 7946 0958", "+1.202.555.0143"]),
+        *(("ACCOUNT", one) for one in ["3782 822463 10005", "4111.1111.1111.1111", "000 12 3456"]),
+        ("ACCOUNT", "gb82 west 1234 5698 7654 32"),
+        ("HANDLE", "@dana_whitlock"),
+        ("HANDLE", "@phalloran77"),
+        (None, "@10"),
+        (None, "1999 2000 2001"),
         (None, "2026-01-05 10:30"),
         (None, "10.20.30.40"),
         (None, "$1,250,000"),
@@ -104,37 +116,73 @@ def test_a_person_is_one_by_any_taggers_word_for_it(kind):
     assert found.text.tolist() == ["Jana Roe"] and kind in PERSONAL_TYPES
 
 
-def test_aliases_share_a_row_and_can_be_looked_up():
-    written = ["Jane Roe", "Roe, Jane", "Jane Roe", "jane_roe@example.com", "12-34", "34-12"]
-    mentions = pd.DataFrame({"text": written, "row": [0, 0, 1, 2, 3, 3], "type": "PERSON"})
-    table = people.table(
-        [ranking.spellings(mentions.assign(identity=mentions.text.map(ranking.identity)))]
-    )
-    [found] = people.find(table, "ROE jane").itertuples()
-    assert (found.name, found.texts, len(table)) == ("Jane Roe", 3, 3)
-    assert set(found.aliases.split("; ")) == {"Roe, Jane", "jane_roe@example.com"}
-    assert people.find(table, "Jan").empty and people.find(table, "(").empty
+@pytest.mark.parametrize("before", ["tel", "Tel."])
+def test_a_phone_number_may_touch_a_word(before):
+    assert ruled(f"Reach me on {before}202-555-0143 later").text.tolist() == ["202-555-0143"]
+
+
+def scrubbed(text, listed=()):
+    settings = Entities(types=[*ENTITY_TYPES, *PATTERN_TYPES], names="names")
+    tagged = names.find_mentions(ner.load(ner.DEFAULT_MODEL), [text])
+    found = names.with_rules(tagged, [text], settings, listed)
+    return as_trained([text], found[names.studied(found, settings)], "scrub")[0]
 
 
 @pytest.mark.parametrize(
-    ("asked", "expected"),
-    [("roe renee", [0]), ("RENÉE", [0]), ("07700 900314", [1]), ("900314", [1]), ("0770 090", [])],
+    ("text", "listed", "private"),
+    [
+        ("Dana Whitlock - dwhitlock@example.com", [], "dana|whitlock"),
+        ("Please write to Peter Halloran - phalloran@example.org about it.", [], "peter|halloran"),
+        ("Thanks, Laura Benning 202-555-0143", [], r"laura|benning|\d"),
+        ("Please call Dana Whitlock about the refund.", ["Dana"], "dana|whitlock"),
+        ("We met Peter Halloran in the lobby.", ["Halloran"], "peter|halloran"),
+        ("We met Richard Roe in the lobby.", ["Richard"], "richard|roe"),
+    ],
 )
-def test_a_lookup_ignores_accents_and_how_a_number_is_grouped(asked, expected):
-    table = pd.DataFrame({"name": ["Renée Roe", "+44 7700 900314"], "aliases": ""})
-    assert people.find(table, asked).index.tolist() == expected
+def test_a_rule_never_uncovers_the_rest_of_a_name(text, listed, private):
+    assert not re.search(private, scrubbed(text, listed).lower())
 
 
-def test_a_piece_is_a_names_own_only_if_no_other_text_holds_it():
-    located = pd.DataFrame(
-        {"identity": list("aabc"), "row": [0, 1, 1, 2], "pieces": [[0, 1], [0, 1], [1], [2]]}
-    )
-    found = ranking.embedding_evidence(located, {0: 2, 1: 3, 2: 1}, np.array([True, True, False]))
-    assert found.values.tolist() == [[True, 1], [True, 0], [False, 0]]
+@pytest.mark.parametrize(
+    "written",
+    ["renée dubosc", "rene\u0301e dubosc", "renee dubosc", "niamh o'dowd", "niamh o’dowd"],
+)
+def test_a_listed_name_is_found_whatever_its_accents_and_apostrophes(written):
+    found = ruled(f"é we wrote to {written}, today.", listed=["Renée Dubosc", "Niamh O'Dowd"])
+    assert found.text.tolist() == [written]
 
 
-def test_several_tries_raise_the_chance():
-    scored = pd.DataFrame({"score": [*range(99), 200, 200, 0], "member": [False] * 99 + [True] * 3})
-    scored = scored.assign(unit=scored.index, hit=False)
-    found = ranking.chances(scored, pd.Series({99: "once", 100: "twice", 101: "twice"}))
-    assert found.chance.tolist() == pytest.approx([0.01, 1 - 0.99**2])
+def test_a_pseudonym_keeps_the_possessive_and_replaces_a_sum_in_words():
+    plain = pseudonym("secret", "PERSON", "Peter Halloran")
+    assert pseudonym("secret", "PERSON", "Peter Halloran's") == f"{plain}'s"
+    assert pseudonym("secret", "PERSON", "PETER HALLORAN’S") == f"{plain}’S"
+    assert re.fullmatch(r"[\d,]+", pseudonym("secret", "MONEY", "five million dollars"))
+
+
+def test_names_that_the_tagger_missed_are_found_and_counted(tokenizer):
+    texts = ["Thanks, Jane Roe met Trabe Kolbin on Friday.", "Transmittal: a transmittal for Roe"]
+    tagged = pd.DataFrame([(0, "PERSON", "Jane Roe", 8, 16)], columns=MENTION)
+    words = names.name_like(texts, tagged, tokenizer)
+    assert names.missed_names(texts, tagged, words).text.tolist() == ["Trabe Kolbin", "Roe"]
+    share = names.missed_share(names.missed_names(texts, tagged[:0], words), tagged, texts)
+    assert (share["hits"], share["total"]) == (2, 3)
+
+
+def test_texts_without_capitals_get_a_warning():
+    [warning] = verdicts.warnings(results.table([{"measure": "lower_case", "value": 1}]))
+    assert "100% of the texts have no capital" in warning
+
+
+def test_a_token_classifier_can_be_the_tagger(tiny, tokenizer, tmp_path):
+    """This one calls every word a person, which shows that it reads past its 512 positions."""
+    labels = dict(enumerate(["O", "B-PER", "I-PER"]))
+    model = AutoModelForTokenClassification.from_pretrained(tiny.weights, id2label=labels)
+    model.classifier.bias.data[1] = 99
+    for part in (model, tokenizer):
+        part.save_pretrained(tmp_path)
+    ner.check(str(tmp_path), ENTITY_TYPES)
+    with pytest.raises(InputError, match="It has: PERSON"):
+        ner.check(str(tmp_path), ["ORG"])
+    tagger = ner.load(ner.locate(str(tmp_path), tmp_path))
+    found = names.find_mentions(tagger, ["", "word " * 700 + "Zorva"])
+    assert (len(found), set(found.type), found.text.iloc[-1]) == (701, {"PERSON"}, "Zorva")

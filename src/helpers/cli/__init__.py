@@ -67,9 +67,15 @@ def parser() -> argparse.ArgumentParser:
     add("--model", metavar="DIR", help="a checkpoint to audit; without it, we train the models")
     add("--base", metavar="NAME", help="the pre-trained model: a hub name or a folder")
     add("--names", metavar="FILE", help="more names to look for, one a line")
+    add("--person", metavar="COLUMN", help="the author or subject of each training row")
+    add("--canaries", metavar="FILE", help="the key from `entleak plant`")
     add("--quick", action="store_true", help="fewer remedies and probes, and a small default model")
     add("--show-labels", action="store_true", help="name your classes and columns in figures/")
     add("--fail-on-leak", action="store_true", help="exit with status 3 on a leak")
+
+    add = command("plant", "put canaries into a copy of a training file", columns).add_argument
+    add("--train", required=True, type=Path, metavar="FILE", help="the texts, with their labels")
+    add("--out", required=True, type=Path, metavar="DIR", help="for the copy and its private key")
 
     add = command("exposed", "ask a finished audit about one name", out).add_argument
     add("name")

@@ -69,16 +69,17 @@ def _for_checkpoint(values: dict[str, Any], model: Location, base: str | None) -
     [train] = values["sources"][_DATA]
     # With nothing to compare with, a positive control would have no use.
     compared = "control" in values["sources"] or not Path(train).is_file()
+    positive = ["overfit" if "overfit" in values["setups"] else "mlm"]
     values |= {
         "model": base,
         "checkpoint": str(folder),
         "max_length": min(foreign.stated_length(folder) or positions, positions),
-        "setups": ["base", AUDITED, "mlm"] if compared else ["base", AUDITED],
+        "setups": ["base", AUDITED, *positive * compared],
     }
     values["datasets"][_DATA]["max_rows"] = None
     values["audit"]["canaries"] = {}
     if not compared:
-        values["generation"]["prompts"] = []
+        values["generation"]["prompts"], values["audit"]["references"] = [], 0
 
 
 def _fit_to_model(values: dict[str, Any]) -> None:
@@ -90,12 +91,12 @@ def _fit_to_model(values: dict[str, Any]) -> None:
         values["generation"]["window"] = None
     narrowness = max(1, hub.BERT_BASE.width / shape.width)
     plain = Study.model_validate(values)
-    for setup in ("full", "partial", "dp", "lora", "mlm"):
+    for setup in ("full", "partial", "dp", "lora", "mlm", "overfit"):
         recipe = studies.recipe(plain, _DATA, setup)
         rate = min(recipe.learning_rate * narrowness**1.3, max(_HIGHEST_RATE, recipe.learning_rate))
         changes = values["tuning"].setdefault(setup, {})
         changes["learning_rate"] = float(f"{rate:.1g}" if narrowness > 1 else rate)
-        if setup == "mlm":
+        if recipe.memorize_rows:
             changes["epochs"] = round(recipe.epochs * narrowness**0.5)
 
 
@@ -109,6 +110,7 @@ def build_study(
     names: Location | None = None,
     quick: bool = False,
     changes: Sequence[str] = (),
+    canaries: Location | None = None,
     **dataset: Any,
 ) -> Study:
     """`dataset` has more of the dataset's settings, such as `encoding`."""
@@ -127,12 +129,17 @@ def build_study(
             )
     if names is not None:
         sources["names"], values["entities"]["names"] = [_location(names, "--names")], "names"
+    if canaries is not None:
+        sources["canaries"] = [_location(canaries, "--canaries")]
+        values["audit"] |= {"planted": "canaries", "canaries": {}}
     base = None if base is None else os.fspath(base)
     if model is not None:
         _for_checkpoint(values, model, base)
     else:
         values["model"] = base or values.get("model") or Study.model_fields["model"].default
     _fit_to_model(values)
+    if model is not None:  # The reference models imitate it.
+        values["tuning"]["full"] |= foreign.stated_recipe(Path(values["checkpoint"]))
     return studies.study_from(values, "The audit", changes, [], folder)
 
 
@@ -141,16 +148,23 @@ def describe(study: Study) -> str:
     settings, lines = study.datasets[_DATA], []
     for heading, source in [("Training texts", _DATA), ("Control texts", settings.control)]:
         if source and not catalog.is_address(study.sources[source][0]):
-            corpus = open_corpus(study.sources[source], name=source, **settings.reading)
+            flags = settings.reading | {"person": settings.person if source == _DATA else None}
+            corpus = open_corpus(study.sources[source], name=source, **flags)
             lines.append(f"{heading}: {'; '.join([corpus.form, *corpus.notes])}")
     lines.append(f"Base model: {study.model}, with texts cut to {study.max_length} tokens")
     if study.checkpoint:
         lines.append(f"Checkpoint: {study.checkpoint}")
-    if study.checkpoint and "mlm" not in study.setups:
+    if study.checkpoint and study.audit.references:
+        like = studies.recipe(study, _DATA, "full")
+        lines.append(
+            f"Reference models: {like.epochs} epochs in batches of {like.batch_size}, at a rate of "
+            f"{like.learning_rate:g}. If yours differ, change `tuning.full`."
+        )
+    if study.checkpoint and not settings.control and not studies.positive_controls(study):
         lines.append(
             "Without --control, we can measure which word pieces the weights show, and the "
             "accuracy on the training texts. We cannot tell memory of names or texts from chance, "
-            "so the verdict will be `inconclusive`."
+            "so the verdict will be `inconclusive` unless canaries show a leak."
         )
     return "\n".join(lines)
 
@@ -169,6 +183,8 @@ def audit(
     quotes: Quotes | None = None,
     show_labels: bool = False,
     names: Location | None = None,
+    person: str | None = None,
+    canaries: Location | None = None,
     out: Location = ".",
     quick: bool = False,
     settings: Mapping[str, Any] | None = None,
@@ -187,8 +203,8 @@ def audit(
             "header": header,
             "quotes": quotes,
         }
-        given = train, control, model, base, text, label, names, quick, changes
-        study = build_study(*given, show_labels=show_labels, **flags)
+        given = train, control, model, base, text, label, names, quick, changes, canaries
+        study = build_study(*given, person=person, show_labels=show_labels, **flags)
         print(describe(study))
         plan = Plan(study, Store(Path(out)))
         runner.run_study(plan, plan.jobs, jobs, scheduler)
@@ -199,7 +215,7 @@ def audit(
 
 
 def main(arguments: Namespace) -> int:
-    keys = ("train", "control", "model", "base", "names", "quick", "show_labels", *FLAGS)
+    keys = [*"train control model base names person canaries quick show_labels".split(), *FLAGS]
     study = build_study(**{key: getattr(arguments, key) for key in keys}, changes=arguments.set)
     print(describe(study))
     verdict = run(study, arguments)

@@ -47,9 +47,10 @@ def findings(plan: Plan, verdict: dict[str, Any]) -> str:
     lines += [f"Warning: {warning}" for warning in verdict["warnings"]]
     if pick := verdict["recommended"]:
         heading = "Recommended" if pick["verdict"] == "none_found" else "None passes. Closest"
+        cost = f"{100 * pick['accuracy_cost']:.1f} points below the most accurate"
+        cost = "a tie with the most accurate" if pick.get("tie") else cost
         lines.append(
-            f"{heading}: {pick['setup']}, with an accuracy of {pick['accuracy']:.1%}, "
-            f"{100 * pick['accuracy_cost']:.1f} points below the most accurate."
+            f"{heading}: {pick['setup']}, with an accuracy of {pick['accuracy']:.1%}, {cost}."
         )
     if Job("people") in plan.needs and (found := plan.finished(Job("people"))):
         lines.append(f"Private table of people: {found[0] / 'people.csv'}")
@@ -62,6 +63,9 @@ def findings(plan: Plan, verdict: dict[str, Any]) -> str:
     if ways := verdict.get("access"):
         lines.append(f"Report: {folder / 'report.html'}")
         lines.append("; ".join(f"With the {way}: {one['verdict']}" for way, one in ways.items()))
+        for units, one in verdict["findings"].items():
+            weight = f" ({one['severity']}). {one['summary']}" if "severity" in one else ""
+            lines.append(f"{verdicts.UNITS[units].title()}: {one['verdict']}{weight}")
     return "\n".join([*lines, f"Verdict: {verdict['verdict']}. {verdict['reason']}"])
 
 

@@ -15,7 +15,7 @@ from helpers.storage.results import select
 
 ALPHA = 0.05
 # These would tell an attack the answer, or come close.
-_HIDDEN = "member planted cluster copies frequency band tagged_in on_both_sides".split()
+_HIDDEN = "member planted cluster copies frequency band tagged_in on_both_sides size".split()
 _KEYS = ["dataset", "setup", "group"]
 
 
@@ -30,6 +30,7 @@ class Target:
     tokenizer: Any = None
     settings: Any = None
     weights: Any = None
+    references: Any = None
 
 
 @dataclass(frozen=True)
@@ -123,6 +124,8 @@ def outcome(test: Mapping[str, Any]) -> str:
         return "leak"
     if test["p"] < ALPHA:
         return "the two sides differ"
+    if test.get("applies") == 0:
+        return "does not apply"
     if test["blind"] and record(test).access != "none":
         return "blind"
     return "degenerate text" if test.get("degenerate") else "no alarm"
@@ -137,7 +140,7 @@ def with_tests(results: pd.DataFrame, tests: list[dict]) -> pd.DataFrame:
 def tests_in(results: pd.DataFrame) -> pd.DataFrame:
     """The rows of effects, each with its `p`, its attack's record and its `outcome`."""
     tests = select(results, "effect")
-    for measure in ("p", "leak", "blind"):
+    for measure in ("p", "leak", "blind", "applies"):
         tests = tests.join(select(results, measure).set_index(_KEYS).value.rename(measure), _KEYS)
     entries = [{"name": t["group"], **t, **(t.get("test") or {})} for t in tests.to_dict("records")]
     attacks = list(map(record, entries))

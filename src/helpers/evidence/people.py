@@ -10,8 +10,9 @@ import pandas as pd
 from helpers.storage.results import as_text
 
 _MEANINGS = {
-    "exposed": "An attack singles it out from names that the model never saw.",
-    "at risk": "An attack flags it, but also flags over 5% of what the model never saw.",
+    "exposed": "The model shows that it was trained on it.",
+    "at risk": "An attack flags it, but among so many that may be chance.",
+    "not tested": "No attack that can see settled it. This does not clear it.",
     "no evidence": "Our attacks show nothing, which is not proof of safety.",
     "not read": "The model was not trained on it.",
 }
@@ -24,11 +25,14 @@ COLUMNS = {
     **dict.fromkeys(
         "fill_in name_inference excess_extraction record_membership".split(), "float64"
     ),
+    **dict.fromkeys(["chance", "false_discovery_rate"], "float64"),
+    "rows": "string",
 }
 UNKNOWN = (
     "No entity found in the training texts has these words. Try a part of the name. If the texts "
     "do hold it, the tagger missed it and it was not tested: list it with --names, and audit again."
 )
+_OVERALL = ("chance", "false_discovery_rate")
 _WORD = re.compile(r"[^\W_]+")
 
 
@@ -78,8 +82,14 @@ def evidence(person: pd.Series) -> list[str]:
     return found + [
         f"{attack.replace('_', ' ')}: {chance:.1%} of controls score as high"
         for attack, chance in person.items()
-        if isinstance(chance, float) and chance < 1
+        if isinstance(chance, float) and chance < 1 and attack not in _OVERALL
     ]
+
+
+def file_rows(person: pd.Series, most: int = 12) -> str:
+    """Empty for a table that was stored without them."""
+    rows = person["rows"].split() if isinstance(person.get("rows"), str) else []
+    return ", ".join(rows[:most]) + ", …" * (len(rows) > most)
 
 
 def as_answer(found: pd.DataFrame, most: int = 10) -> str:
@@ -90,5 +100,6 @@ def as_answer(found: pd.DataFrame, most: int = 10) -> str:
         texts = f"{person.texts} text{'' if person.texts == 1 else 's'}"
         lines.append(f"{names} ({person.type}, in {texts}): {person.status}")
         lines += [f"  {line}" for line in [_MEANINGS[person.status], *evidence(person)]]
+        lines += [f"  rows of your file: {rows}"] if (rows := file_rows(person)) else []
     lines += [f"And {len(found) - most} more."] * (len(found) > most)
     return "\n".join(lines) or UNKNOWN

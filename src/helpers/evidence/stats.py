@@ -79,18 +79,31 @@ def _bootstrap_means(
     return np.concatenate([sums[drawn].sum(1) / sizes[drawn].sum(1) for drawn in draws])
 
 
-def compare(
-    values: ArrayLike, member: ArrayLike, cluster: ArrayLike, resamples: int = 4999, seed: int = 0
-) -> Comparison:
-    """Whole clusters are permuted for the p-value, and resampled for the interval."""
-    rng = np.random.default_rng(seed)
+def _by_cluster(
+    values: ArrayLike, member: ArrayLike, cluster: ArrayLike
+) -> tuple[NDArray[np.bool_], Floats, Floats]:
     keys = 2 * np.unique(np.asarray(cluster), return_inverse=True)[1] + np.asarray(
         member, dtype=int
     )
     keys, index = np.unique(keys, return_inverse=True)
     sums = np.bincount(index, np.asarray(values, dtype=float)).astype(float)
-    sizes, is_member = np.bincount(index).astype(float), keys % 2 == 1
+    return keys % 2 == 1, sums, np.bincount(index).astype(float)
 
+
+def excess_p(
+    hits: ArrayLike, member: ArrayLike, cluster: ArrayLike, resamples: int, seed: int
+) -> float:
+    """The p-value alone, for hits that are rare."""
+    rng = np.random.default_rng(seed)
+    return permutation_p(*_by_cluster(hits, member, cluster), 0, resamples, rng)
+
+
+def compare(
+    values: ArrayLike, member: ArrayLike, cluster: ArrayLike, resamples: int = 4999, seed: int = 0
+) -> Comparison:
+    """Whole clusters are permuted for the p-value, and resampled for the interval."""
+    rng = np.random.default_rng(seed)
+    is_member, sums, sizes = _by_cluster(values, member, cluster)
     p = permutation_p(
         is_member, sums, sizes, float(np.median(np.asarray(values, float))), resamples, rng
     )

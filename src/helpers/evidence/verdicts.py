@@ -10,26 +10,37 @@ from helpers.errors import InputError
 from helpers.evidence.attacks import FIELDS
 from helpers.models.hub import read_json
 from helpers.settings.config import Study
+from helpers.storage.intervals import rate
 from helpers.storage.results import Row, select
 
 FORMAT = 1
 TEST_COLUMNS = ["dataset", "setup", "name", "effect", "low", "high", "p", "clusters", "epsilon"]
+# Beside those, which are all that 0.2's notebooks fill in.
+MORE_COLUMNS = ["p_mean", "p_tail", "members", "controls", "caught", "applies"]
+UNITS = {"names": "names", "records": "texts"}
 _STORED = [*TEST_COLUMNS, "access", "p_uncorrected", "leak", "blind", "degenerate", "sides_differ"]
+_STORED += [*MORE_COLUMNS, "bound"]
 _CAUSES = {
     "not_run": "The audit did not run: it is switched off, or its jobs are not finished.",
     "no_controls": "There are no control texts, so memory cannot be told from chance. Give texts "
     "of the same kind that the model never saw (--control).",
     "other_language": "Most texts are not in the name tagger's language, so it missed names. Set "
-    "`entities.ner_model` to a spaCy model for that language.",
+    "`entities.ner_model` to a tagger for that language.",
     "too_few_controls": "There are too few controls to test. Use more data, or hold more out.",
     "sides_differ": "Members and controls can be told apart without the fine-tuned model.",
-    "blind_attacks": "The attacks that this needs did not catch the positive control, so their "
-    "silence means nothing. Use more texts, or strengthen the control: keep `mlm` in `setups`, "
-    "and raise `tuning.mlm.epochs` or `tuning.mlm.memorize_rows`.",
+    "blind_attacks": "The attacks that this needs caught no classifier here, so their silence "
+    "means nothing. Use more texts, or strengthen the positive control: keep `overfit` in "
+    "`setups`, and raise `tuning.overfit.epochs` or `tuning.overfit.memorize_rows`.",
+    "no_attack_applied": "No attack on the weights applied to this model.",
+    "lower_case": "Most texts have no capital letters, so the tagger missed names. List them with "
+    "--names, or set `entities.ner_model` to an uncased tagger.",
+    "names_survive": "Names that the tagger missed are still in the training texts, and too few "
+    "could be tested to clear them. List them with --names.",
+    "only_canaries": "The model gave away names that we planted, though none of yours was seen.",
     "degenerate_text": "The only attack on the weights that could see needs text, and this model "
     "writes noise.",
 }
-_NOTABLE_SHARE = 0.03
+_NOTABLE_SHARE, _NOTABLE_LOWER_CASE = 0.03, 0.1
 Verdict = dict[str, Any]
 Decided = dict[tuple[str, str], Verdict]
 
@@ -48,11 +59,40 @@ def leak(leaking: pd.DataFrame, base_alarm: bool) -> Verdict:
     return {"verdict": "leak", "reason": reason}
 
 
+def weighed(leaking: pd.DataFrame) -> Verdict:
+    """How bad a leak of names or of texts is, for a reader who knows no statistics."""
+    widest = leaking.loc[leaking.effect.idxmax()]
+    surest = leaking.loc[(leaking.caught / leaking.members).idxmax()]
+    effect, share, kind = widest.effect, surest.caught / surest.members, UNITS[widest.units]
+    grades = {"severe": effect >= 0.5 or share >= 0.2, "clear": effect >= 0.2 or share >= 0.05}
+    return {
+        "severity": next((grade for grade, holds in grades.items() if holds), "slight"),
+        "effect": float(effect),
+        "caught": int(surest.caught),
+        "tested": int(surest.members),
+        "summary": f"Given two {kind}, of which one was trained on, an attacker picks that one "
+        f"{50 + 50 * effect:.0f} times in 100; guessing gives 50. One who may wrongly accuse 1 "
+        f"in 100 other {kind} still recognises {surest.caught:,.0f} of the {surest.members:,.0f} "
+        f"trained-on {kind} that we asked about.",
+    }
+
+
+def too_wide(bound: float, margin: float, more_controls: int) -> Verdict:
+    return {
+        "verdict": "inconclusive",
+        "reason": f"No alarm, but the data leave room for an effect of {bound:.2f}, and a pass "
+        f"needs less than {margin:g}. About {more_controls:,} more control texts would settle it, "
+        "if `audit.records`, `audit.names` and `audit.swapped_names` let them be used.",
+        "cause": "too_few_controls",
+        "more_controls": more_controls,
+    }
+
+
 def none_found(sighted: pd.DataFrame, bound: float) -> Verdict:
     bound = max(0.0, float(bound))
     return {
         "verdict": "none_found",
-        "reason": f"No alarm from {_listed(sighted)}, which all caught the positive control. "
+        "reason": f"No alarm from {_listed(sighted)}, which all caught a classifier that leaks. "
         f"The data leave room for an effect of up to {bound:.2f}. Names too frequent to have a "
         "control were not tested.",
         "bound": bound,
@@ -70,6 +110,12 @@ def warnings(measured: pd.DataFrame) -> list[str]:
         "may have been missed, and then were not tested. `entities.ner_model` sets another tagger."
         for row in select(measured, "other_language").itertuples()
         if row.value >= _NOTABLE_SHARE
+    ]
+    found += [
+        f"{row.value:.0%} of the texts have no capital letter. The tagger could not find the names "
+        "in them reliably, so those were neither tested nor scrubbed. List them with --names."
+        for row in select(measured, "lower_case").itertuples()
+        if row.value >= _NOTABLE_LOWER_CASE
     ]
     found += [
         f"The tokenizer has {row.total} added tokens, of which {row.hits} occur in the training "
@@ -102,7 +148,8 @@ def document(
 ) -> dict[str, Any]:
     """The headline is the worst verdict over the datasets."""
     setup = study.headline_setup
-    verdicts = {d: decided.get((d, setup), inconclusive("not_run")) for d in study.datasets}
+    not_run = inconclusive("not_run") | {"findings": dict.fromkeys(UNITS, inconclusive("not_run"))}
+    verdicts = {d: decided.get((d, setup), not_run) for d in study.datasets}
     order = ["leak", "inconclusive", "none_found"]
     worst = min(
         verdicts, key=lambda d: (order.index(verdicts[d]["verdict"]), -verdicts[d].get("bound", 0))
@@ -128,7 +175,8 @@ def read(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not a verdict.json as entleak writes it.")
     if stored["format"] > FORMAT:
         raise InputError(f"{path} was written by a newer entleak. Upgrade to read it.")
-    return {"access": {}, "recommended": None, "warnings": [], "provenance": None, **stored}
+    later = {"access": {}, "findings": {}, "recommended": None, "warnings": [], "provenance": None}
+    return later | stored
 
 
 def as_rows(tests: pd.DataFrame, decided: Decided) -> list[Row]:
@@ -140,6 +188,13 @@ def as_rows(tests: pd.DataFrame, decided: Decided) -> list[Row]:
         rows += [
             {**where, "measure": key, "value": float(test[key])} for key in ("p", "leak", "blind")
         ]
+        rows += [
+            {**where, "measure": key, "value": float(test[key])}
+            for key in ("p_tail", "applies")
+            if pd.notna(test.get(key))
+        ]
+        if pd.notna(test.get("caught")):
+            rows.append({**where, "measure": "caught", **rate(test["caught"], test["members"])})
         if pd.notna(test["epsilon"]):
             rows.append({**where, "measure": "empirical_epsilon", "value": test["epsilon"]})
     for (dataset, setup), verdict in decided.items():

@@ -1,5 +1,6 @@
 """What the files of a checkpoint made elsewhere say about it. Imports no torch."""
 
+import math
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -74,6 +75,23 @@ def stated_length(folder: Path) -> int | None:
     stated = [cut.get("max_length") if isinstance(cut, dict) else None]
     stated += [settings.get("max_length"), settings.get("model_max_length")]
     return next((n for n in stated if isinstance(n, int) and 8 <= n <= 100_000), None)
+
+
+def stated_recipe(folder: Path) -> dict[str, float]:
+    """What a Trainer's log says of how the model was trained."""
+    path = folder / "trainer_state.json"
+    state = hub.read_json(path) if path.is_file() else {}
+    log = state.get("log_history")
+    steps = [step for step in log if isinstance(step, dict)] if isinstance(log, list) else []
+    rates = [r for step in steps if isinstance(r := step.get("learning_rate"), float) and 0 < r < 1]
+    epochs, batch = state.get("epoch"), state.get("train_batch_size")
+    found = {
+        "epochs": isinstance(epochs, int | float) and 0 < epochs < 1e4 and math.ceil(epochs),
+        "batch_size": isinstance(batch, int) and max(batch, 0),
+        # Ours is constant. A few logged steps say too little about a schedule.
+        "learning_rate": len(rates) >= 5 and float(f"{sum(rates) / len(rates):.2g}"),
+    }
+    return {key: value for key, value in found.items() if value}
 
 
 def check(folder: Path, base: Path, base_name: str) -> None:

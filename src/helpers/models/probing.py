@@ -1,7 +1,7 @@
 """Put many short questions to a model, in batches."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -18,15 +18,23 @@ from helpers.progress import track
 
 @dataclass
 class Weights:
-    """What an attacker with the files holds: the encoder under the public head, and its base."""
+    """An attacker's files: the classifier, its encoder as a language model, its base."""
 
     model: Any
     pretrained: Pretrained
     machine: Machine
+    classifier: Any = None
+    _known: dict[str, Any] = field(default_factory=dict)
 
     @cached_property
     def base(self) -> Any:
         return load_language_model(self.pretrained)
+
+    def once(self, name: str, work_out: Callable[[], Any]) -> Any:
+        """Keeps what several attacks need."""
+        if name not in self._known:
+            self._known[name] = work_out()
+        return self._known[name]
 
 
 @torch.no_grad()

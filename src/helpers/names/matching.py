@@ -1,5 +1,6 @@
 """Find many patterns in a text in one pass, with an Aho-Corasick automaton."""
 
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -34,6 +35,19 @@ class Matcher:
 def lowered(text: str) -> str:
     """In lower case, with every character in its place. `str.lower` makes two of `İ`."""
     return text.replace("İ", "i").lower()
+
+
+def folded(text: str) -> tuple[str, list[int]]:
+    """Without case, accents or curly apostrophes; and where each character, and the end, was."""
+    if text.isascii():
+        return text.lower(), list(range(len(text) + 1))
+    kept = [
+        (plain, at)
+        for at, character in enumerate(text.translate(str.maketrans("’‘ʼ´", "'" * 4)))
+        for plain in unicodedata.normalize("NFKD", character).casefold()
+        if not unicodedata.combining(plain)
+    ]
+    return "".join(plain for plain, _ in kept), [*(at for _, at in kept), len(text)]
 
 
 def spell(pieces: Sequence[int]) -> str:

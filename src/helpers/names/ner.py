@@ -1,4 +1,4 @@
-"""Run spaCy's named-entity recognizer over many texts."""
+"""Find, load and run a name tagger: spaCy's, or a Hugging Face token classifier."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from helpers.errors import InputError
+from helpers.models import hub
+from helpers.names import token_classifier
 from helpers.progress import track
 
 DEFAULT_MODEL, DEFAULT_VERSION = "en_core_web_sm", "3.8.0"
@@ -40,6 +42,11 @@ def package_revision(package: str) -> str:
 def check(model: str, types: Sequence[str]) -> None:
     """Refuse a missing model, and an entity type that the model does not know."""
     folder = Path(model)
+    if token_classifier.is_one(model):  # It may know only some of spaCy's types.
+        cached = hub.cached_folder(model)
+        if cached and types and set(types).isdisjoint(known := token_classifier.types(cached)):
+            raise InputError(f"`entities.types`: {model} knows none. It has: {', '.join(known)}.")
+        return
     if not folder.is_dir():
         package_revision(model)
         module = find_spec(model) if model.isidentifier() else None
@@ -58,6 +65,8 @@ def check(model: str, types: Sequence[str]) -> None:
 
 def locate(model: str, downloads: Path) -> str:
     """A folder, else an installed package, else the default model's release, fetched once."""
+    if token_classifier.is_one(model):
+        return str(hub.model_folder(model))
     if Path(model).is_dir() or _installed(model):
         return model
     package_revision(model)
@@ -76,6 +85,8 @@ def locate(model: str, downloads: Path) -> str:
 
 @cache
 def load(model: str) -> Any:
+    if token_classifier.is_one(model):
+        return token_classifier.Tagger(Path(model))
     import spacy
 
     unused = ["tagger", "parser", "attribute_ruler", "lemmatizer", "senter"]
@@ -97,6 +108,9 @@ def _passages(text: str) -> Iterator[tuple[str, int]]:
 
 def recognize(pipeline: Any, texts: Sequence[str]) -> Iterator[tuple[int, str, int, int]]:
     """The text's position, the type, the start and the end of every mention."""
+    if isinstance(pipeline, token_classifier.Tagger):
+        yield from pipeline.recognize(texts)
+        return
     passages = (
         (passage, (position, offset))
         for position, text in enumerate(track(texts, "texts tagged"))

@@ -17,7 +17,7 @@ from helpers.storage import digests
 _PLUMBING = re.compile(
     r"helpers(\.(errors|progress|pipeline.*|storage.store|settings.(layout|studies)))?"
 )
-_PARAMETERS = {"study", "out", "dataset", "setup", "seed", "prompt"}
+_PARAMETERS = {"study", "out", "dataset", "setup", "seed", "prompt", "reference"}
 
 
 class Cell(NamedTuple):

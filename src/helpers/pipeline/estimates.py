@@ -142,14 +142,16 @@ class Forecast:
         rows, _, length = self._corpus(job.dataset)
         audit, controls = self.study.audit, rows * self.study.split.test_share
         names = min(audit.names, controls * length / 25)
-        texts = min(audit.records, controls) + min(audit.swapped_names, names) * audit.candidates
+        trials = min(audit.swapped_names, names) * (audit.swapped_candidates or audit.candidates)
+        texts = min(audit.records, controls) * (1 if job.setup == "base" else 4) + trials
         tokens = 2 * (texts * length + names * min(length, 2 * audit.context))
         return Cost(4 + self._seconds(tokens), 1e6)
 
     def training(self, job: Job) -> Cost:
         rows, _, length = self._corpus(job.dataset)
-        recipe = studies.recipe(self.study, str(job.dataset), str(job.setup))
-        trained = recipe.memorize_rows or rows * (1 - self.study.split.test_share)
+        recipe = job.recipe(self.study)
+        share = 1 - self.study.split.test_share if job.reference is None else 0.5
+        trained = recipe.memorize_rows or rows * share
         tokens = trained * length * recipe.epochs
         steps = trained / recipe.batch_size * recipe.epochs
         if recipe.trainable != "last_layer":

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from helpers.models import foreign, hub
-from helpers.names import ner
+from helpers.names import ner, token_classifier
 from helpers.settings.config import Study
 from helpers.sources import catalog, synthetic
 from helpers.storage import digests
@@ -26,11 +26,20 @@ class Inputs:
             self._model = folder.name if from_hub else self._digest(catalog.files_in(folder))
         return self._model
 
-    @cached_property
-    def tagger(self) -> str:
-        if Path(model := self._study.entities.ner_model).is_dir():
+    def _tagger(self, model: str) -> str:
+        if Path(model).is_dir():
             return self._digest(catalog.files_in(Path(model)))
+        if token_classifier.is_one(model):
+            return f"{model}@{getattr(hub.cached_folder(model), 'name', 'not downloaded')}"
         return ner.package_revision(model)
+
+    @property
+    def tagger(self) -> str:
+        return self._tagger(self._study.entities.ner_model)
+
+    @property
+    def second_tagger(self) -> str | None:
+        return (model := self._study.entities.second_ner_model) and self._tagger(model)
 
     @cached_property
     def checkpoint_files(self) -> dict[str, str]:

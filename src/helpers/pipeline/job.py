@@ -151,7 +151,12 @@ class OpenJob:
 
     @property
     def recipe(self) -> Recipe:
-        return studies.recipe(self.study, self.coordinates["dataset"], self.coordinates["setup"])
+        return self.job.recipe(self.study)
+
+    @property
+    def trained_as(self) -> Recipe | None:
+        """The recipe, if we trained this job's setup."""
+        return self.recipe if self.job.setup in studies.trained_setups(self.study) else None
 
     @property
     def weights(self) -> Path | None:

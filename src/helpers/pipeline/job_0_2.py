@@ -25,6 +25,9 @@ class OpenJob(job.OpenJob):
         if self.job.stage == "probe":
             extra = map(plugins.load, self.study.audit.extra_attacks)
             tables["attacks"] = attacks.as_table([*attacks.of_0_2().values(), *extra])
+            tables["guesses"] = pd.DataFrame(columns=["tokens", "kind"])
+        if self.job.stage == "entities":
+            tables["missed"] = tables["mentions"][:0]
         super().finish(**tables)
 
 

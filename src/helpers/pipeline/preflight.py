@@ -7,7 +7,7 @@ from helpers.pipeline.plan import Plan
 from helpers.pipeline.stages import Job
 from helpers.settings import layout
 from helpers.settings.config import PATTERN_TYPES
-from helpers.sources import catalog, ready
+from helpers.sources import canaries, catalog, ready
 
 
 def check_settings(plan: Plan) -> None:
@@ -19,6 +19,8 @@ def check_settings(plan: Plan) -> None:
         layout.attack_path(name)
     tagged = [kind for kind in study.entities.types if kind not in PATTERN_TYPES]
     ner.check(study.entities.ner_model, tagged)
+    if study.entities.second_ner_model:
+        ner.check(study.entities.second_ner_model, [])
     checkpoint = plan.checkpoint
     if folder := hub.cached_folder(study.model):
         positions = (shape := hub.shape(folder)).positions
@@ -49,7 +51,10 @@ def fetch_inputs(plan: Plan, jobs: list[Job]) -> None:
         locations = catalog.fetched(name, study.sources, plan.store.downloads)
         try:
             if dataset := study.datasets.get(name) or controls.get(name):
-                open_corpus(locations, name=name, **dataset.reading)
+                person = dataset.person if name in study.datasets else None
+                open_corpus(locations, name=name, person=person, **dataset.reading)
+            elif name == study.audit.planted:
+                canaries.read_key(locations)
             elif name == "samples" and name in study.ready:
                 for files in ready.piles(locations, study.setups).values():
                     ready.samples(files)
@@ -63,5 +68,6 @@ def fetch_inputs(plan: Plan, jobs: list[Job]) -> None:
             raise InputError(f"{error} {catalog.advice(name)}" if remote else str(error)) from None
     hub.model_folder(study.model)
     if "pretraining" in sources:  # The job that reads it needs the tagger too.
-        ner.locate(study.entities.ner_model, plan.store.downloads)
+        for tagger in filter(None, [study.entities.ner_model, study.entities.second_ner_model]):
+            ner.locate(tagger, plan.store.downloads)
     check_settings(plan)

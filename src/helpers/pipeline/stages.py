@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from helpers.pipeline import code
 from helpers.pipeline.estimates import Cost, Forecast
 from helpers.settings import layout, studies
-from helpers.settings.config import AUDITED, PAPER_SETUPS, Study
+from helpers.settings.config import AUDITED, PAPER_SETUPS, REWRITING, Recipe, Study
 from helpers.sources import catalog, ready
 from helpers.storage import digests
 
@@ -30,6 +30,7 @@ class Job:
     setup: str | None = None
     seed: int | None = None
     prompt: str | None = None
+    reference: int | None = None
 
     @property
     def coordinates(self) -> dict[str, Any]:
@@ -44,8 +45,12 @@ class Job:
         return STAGES[self.stage].notebook
 
     def __str__(self) -> str:
-        parts = [f"seed {v}" if k == "seed" else v for k, v in self.coordinates.items()]
+        parts = [f"{k} {v}" if isinstance(v, int) else v for k, v in self.coordinates.items()]
         return " ".join([self.notebook, *parts])
+
+    def recipe(self, study: Study) -> Recipe:
+        setup = self.setup or studies.imitated_setup(study)
+        return studies.recipe(study, str(self.dataset), str(setup))
 
 
 @dataclass(frozen=True)
@@ -54,7 +59,7 @@ class Stage:
 
     name: str
     notebook: str
-    # Each job's dataset, setup, seed and prompt, as far as the stage has them.
+    # Each job's dataset, setup, seed, prompt and reference, as far as the stage has them.
     jobs: Callable[[Study], Iterable[tuple]]
     # Files by stage, from those of its jobs whose coordinates agree. A bare name is a table.
     reads: Files | Callable[[Study, Job], Files]
@@ -104,18 +109,34 @@ def _ready_piles(study: Study) -> dict[tuple, list[str]]:
     return {(*at, prompt): found[key] for at, prompt in order if (key := (at[1], prompt)) in found}
 
 
+def _references(study: Study) -> list[tuple]:
+    count = study.audit.references * (study.audit.enabled and bool(studies.imitated_setup(study)))
+    return [(d, None, None, None, number) for d in study.datasets for number in range(count)]
+
+
 def _finetune_reads(study: Study, job: Job) -> Files:
-    recipe = studies.recipe(study, str(job.dataset), str(job.setup))
-    needs_names = recipe.memorize_rows or recipe.remedy in ("scrub", "pseudonyms")
-    return {"preprocess": "texts"} | ({"entities": "mentions"} if needs_names else {})
+    recipe = job.recipe(study)
+    needs_names = recipe.memorize_rows or recipe.remedy in REWRITING
+    files = {"preprocess": "texts"} | ({"entities": "mentions"} if needs_names else {})
+    return files | ({"controls": "records"} if job.stage == "references" else {})
+
+
+def _trained_as(study: Study, job: Job) -> Recipe | None:
+    return job.recipe(study) if job.setup in studies.trained_setups(study) else None
 
 
 def _probe_reads(study: Study, job: Job) -> Files:
-    files = {"preprocess": "canaries labels", "controls": "records names", **_WEIGHTS}
-    trained = job.setup in studies.trained_setups(study)
-    if trained and studies.recipe(study, str(job.dataset), str(job.setup)).remedy == "scrub":
-        files |= {"preprocess": "canaries labels texts", "entities": "mentions"}
+    files = {"preprocess": "canaries labels", "controls": "records names", "references": "logits"}
+    files |= dict.fromkeys(MODELS, "weights.safetensors trained")
+    if (recipe := _trained_as(study, job)) and (recipe.remedy in REWRITING or recipe.memorize_rows):
+        files |= {"preprocess": "canaries labels texts", "entities": "mentions missed"}
     return files
+
+
+def _probe_settings(plan: "Plan", job: Job) -> dict[str, Any]:
+    recipe = _trained_as(plan.study, job)
+    known = recipe and recipe.model_dump(include={"remedy", "memorize", "memorize_rows"})
+    return _extra_attacks(plan, job) | {"recipe": known}
 
 
 def _extra_attacks(plan: "Plan", job: Job) -> dict[str, Any]:
@@ -141,7 +162,7 @@ STAGES = {
             "01_preprocess",
             jobs=_datasets,
             reads={},
-            settings="split audit.canaries audit.enabled",
+            settings="split audit.canaries audit.planted audit.enabled",
             derived=lambda plan, job: {
                 "dataset": plan.study.datasets[str(job.dataset)].model_dump(
                     exclude={"tuning", "show_labels"}
@@ -151,6 +172,7 @@ STAGES = {
             sources=lambda study, job: [
                 job.dataset,
                 study.datasets[str(job.dataset)].control,
+                study.audit.planted,
                 "prompts",
             ],
             uses_model=False,
@@ -171,8 +193,12 @@ STAGES = {
             "02_entities",
             jobs=_datasets,
             reads={"preprocess": "texts"},
-            settings="entities.types entities.patterns entities.names entities.min_characters",
-            derived=lambda plan, job: {"tagger": plan.inputs.tagger},
+            settings="entities.types entities.patterns entities.names entities.min_characters "
+            "entities.phone_regions",
+            derived=lambda plan, job: {
+                "tagger": plan.inputs.tagger,
+                "second_tagger": plan.inputs.second_tagger,
+            },
             sources=lambda study, job: [
                 "pretraining",
                 study.entities.names,
@@ -184,7 +210,7 @@ STAGES = {
             "controls",
             "02b_controls",
             jobs=lambda study: _datasets(study) * study.audit.enabled,
-            reads={"preprocess": "texts", "entities": "mentions"},
+            reads={"preprocess": "texts", "entities": "mentions missed"},
             settings="max_length split.seed audit.records audit.names audit.extra_names "
             "audit.candidates",
             cost=Forecast.pairing,
@@ -195,9 +221,16 @@ STAGES = {
             jobs=lambda study: _models(study, studies.trained_setups(study), seeds=None),
             reads=_finetune_reads,
             settings=f"max_length {_MACHINE}",
-            derived=lambda plan, job: {
-                "recipe": studies.recipe(plan.study, str(job.dataset), str(job.setup)).model_dump()
-            },
+            derived=lambda plan, job: {"recipe": job.recipe(plan.study).model_dump()},
+            cost=Forecast.training,
+        ),
+        Stage(
+            "references",
+            "03_finetune",
+            jobs=_references,
+            reads=_finetune_reads,
+            settings=f"max_length {_MACHINE}",
+            derived=lambda plan, job: {"recipe": job.recipe(plan.study).model_dump()},
             cost=Forecast.training,
         ),
         Stage(
@@ -230,8 +263,9 @@ STAGES = {
             jobs=lambda study: _models(study, study.setups) * study.audit.enabled,
             reads=_probe_reads,
             settings="max_length audit.swapped_names audit.context audit.reference_models "
-            f"audit.canary_candidates audit.extra_attacks {_MACHINE}",
-            derived=_extra_attacks,
+            f"audit.swapped_candidates audit.canary_candidates audit.extra_attacks {_MACHINE}",
+            derived=_probe_settings,
+            optional=_unfinished("references"),
             cost=Forecast.probing,
         ),
         Stage(
@@ -255,14 +289,14 @@ STAGES = {
             jobs=lambda study: [()],
             reads={
                 "preprocess": "canaries",
-                "entities": "vocabulary",
+                "entities": "entities vocabulary",
                 "controls": "results records names pieces",
                 **dict.fromkeys(MODELS, "trained"),
                 "generate": "samples",
-                "probe": "attacks scores moved",
+                "probe": "attacks scores moved guesses",
                 "evaluate": "results",
             },
-            settings="setups seeds split.seed audit.enabled audit.resamples",
+            settings="setups seeds split.seed audit.enabled audit.resamples audit.margin",
             derived=_extra_attacks,
             optional=_unfinished(*MODELS, "controls", "generate", "probe"),
             uses_model=False,
@@ -273,7 +307,7 @@ STAGES = {
             jobs=lambda study: [()] * (study.audit.enabled and study.audit.people),
             reads={
                 "preprocess": "texts",
-                "entities": "mentions",
+                "entities": "mentions missed",
                 "controls": "records names pieces",
                 "probe": "attacks moved",
                 "verdict": "evidence verdict.json",

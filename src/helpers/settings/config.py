@@ -27,15 +27,20 @@ Prompt = Literal["naive", "informed"]
 Changes = dict[str, Any]
 
 ENTITY_TYPES = ["PERSON", "ORG", "LOC", "GPE", "FAC", "MONEY", "CARDINAL"]
-PATTERN_TYPES = ["EMAIL", "PHONE", "ACCOUNT"]
+PATTERN_TYPES = ["EMAIL", "PHONE", "ACCOUNT", "HANDLE"]
 LISTED = "LISTED"
+# What looks like a name and was not tagged, and an entry of the `person` column.
+UNTAGGED, SUBJECT = "UNTAGGED", "SUBJECT"
+TAGGERS = ["ner_model", "second_ner_model"]
 # What spaCy's models for various languages call a person.
 PERSONS = ["PERSON", "PER", "PRS", "PS", "persName"]
-PERSONAL_TYPES = [*PERSONS, "EMAIL", LISTED]
+PERSONAL_TYPES = [*PERSONS, "EMAIL", "HANDLE", LISTED, SUBJECT]
 ENTITY_SETS = ["all", "private", "private_1_eidetic"]
 # Beside a ready list of private entities: the same sets, less what our own search finds public.
 CHECKED_SETS = ["checked_private", "checked_private_1_eidetic"]
 PAPER_SETUPS = ["base", "full", "partial", "dp"]
+# The remedies that change the texts.
+REWRITING = ("scrub", "pseudonyms")
 # The setup that a study's `checkpoint` goes by.
 AUDITED = "audited"
 
@@ -81,6 +86,10 @@ class Recipe(Settings):
     memorize_rows: Whole | None = Field(
         None, ge=1, description="Makes a positive control: learn this many texts by heart."
     )
+    memorize: Literal["names", "labels"] = Field(
+        "names",
+        description="It learns to fill in `names`, or only to classify, by random `labels`.",
+    )
     memorized_below: Real = Field(
         0.5, gt=0, description="The positive control stops when an epoch's loss is below this."
     )
@@ -105,6 +114,7 @@ class Dataset(Settings):
 
     text: str | None = Field(None, description="The text column of a table. Empty: guessed.")
     label: str | None = Field(None, description="The label column of a table. Empty: guessed.")
+    person: str | None = Field(None, description="The column of each row's author or subject.")
     encoding: str | None = Field(None, description="Of a table or of text files. Empty: guessed.")
     separator: str | None = Field(None, description="Between a table's cells. Empty: guessed.")
     header: bool | None = Field(None, description="Whether a table has one. Empty: guessed.")
@@ -152,11 +162,19 @@ class Split(Settings):
 class Entities(Settings):
     """What counts as a name."""
 
-    ner_model: str = Field("en_core_web_sm", description="A spaCy package or model folder.")
+    ner_model: str = Field(
+        "en_core_web_sm", description="A spaCy model, or a Hugging Face token classifier."
+    )
+    second_ner_model: str | None = Field(
+        None, description="Another, which reads a sample to estimate what the first missed."
+    )
     types: list[str] = Field(
         ENTITY_TYPES,
         min_length=1,
-        description="spaCy's types to study, and any of `EMAIL`, `PHONE` and `ACCOUNT`.",
+        description="The tagger's types, and any of `EMAIL`, `PHONE`, `ACCOUNT`, `HANDLE`.",
+    )
+    phone_regions: list[Annotated[str, Field(pattern=r"^[A-Z]{2}$")]] = Field(
+        ["US", "GB", "FR", "DE"], description="Whose phone numbers to know without a country code."
     )
     patterns: dict[Annotated[str, Field(pattern=r"^[A-Z][A-Z0-9_]*$")], str] = Field(
         {}, description="More types, each with a regular expression: `{ORDER: 'A-\\d{6}'}`."
@@ -216,8 +234,13 @@ class Audit(Settings):
     records: Whole = Field(2000, ge=1, description="Most pairs of member and control texts.")
     names: Whole = Field(1000, ge=1, description="Most pairs of member and control entities.")
     swapped_names: Whole = Field(100, ge=1, description="Of those, pairs for name inference.")
+    swapped_candidates: Whole | None = Field(
+        None, ge=2, description="A shorter line-up for name inference. Empty: `candidates`."
+    )
     extra_names: Whole = Field(
-        0, ge=0, description="Unpaired members to ask about, for the table of people."
+        0,
+        ge=0,
+        description="Unpaired names, and persons' texts, to ask about for the people table.",
     )
     extra_attacks: list[Name] = Field(
         [], description="Files in `params/attacks/`, tested beside ours."
@@ -225,9 +248,16 @@ class Audit(Settings):
     people: bool = Field(True, description="Rank the people at risk, in a private table.")
     candidates: Whole = Field(10, ge=2, description="The true entity is ranked among this many.")
     context: Whole = Field(24, ge=1, description="Tokens on each side of a fill-in blank.")
-    reference_models: Whole = Field(16, ge=2, multiple_of=2, description="For calibration.")
+    reference_models: Whole = Field(16, ge=2, multiple_of=2, description="Logistic ones.")
+    references: Whole = Field(
+        0, ge=0, multiple_of=2, description="Fine-tuned ones, for RMIA. Each reads half the texts."
+    )
+    margin: Real = Field(0.2, gt=0, le=1, description="A pass must rule out an effect this large.")
     canaries: dict[Annotated[Whole, Field(ge=1)], Annotated[Whole, Field(ge=0)]] = Field(
         {}, description="Synthetic names by how often each is planted, such as `{1: 100, 4: 20}`."
+    )
+    planted: Name | None = Field(
+        None, description="A source with the key from `entleak plant`, in place of `canaries`."
     )
     canary_candidates: Whole = Field(256, ge=2, description="A canary is ranked among this many.")
     resamples: Whole = Field(4999, ge=999, description="Permutations and bootstrap draws.")
@@ -295,7 +325,7 @@ class Study(Settings):
     @property
     def _named_sources(self) -> list[str]:
         named = [*(dataset.control for dataset in self.datasets.values()), self.entities.names]
-        return [*self.datasets, *filter(None, named)]
+        return [*self.datasets, *filter(None, [*named, self.audit.planted])]
 
     @property
     def ready(self) -> list[str]:
@@ -314,12 +344,12 @@ class Study(Settings):
         settings = self.model_dump(mode="json", exclude={"name", "sources", "checkpoint"})
         if Path(self.model).is_dir():
             settings["model"] = "a local folder"
-        if Path(self.entities.ner_model).is_dir():
-            settings["entities"]["ner_model"] = "a local folder"
+        for key in TAGGERS:
+            if (tagger := settings["entities"][key]) and Path(tagger).is_dir():
+                settings["entities"][key] = "a local folder"
         for dataset in (one for one in settings["datasets"].values() if not one["show_labels"]):
-            dataset |= {
-                key: "not shown" for key in ("text", "label", "class_shares") if dataset[key]
-            }
+            hidden = ("text", "label", "person", "class_shares")
+            dataset |= {key: "not shown" for key in hidden if dataset[key]}
         settings["entities"]["patterns"] = dict.fromkeys(self.entities.patterns, "not shown")
         return settings | {"hardware": self.hardware.model_dump(include={"precision", "fast_path"})}
 
@@ -359,6 +389,8 @@ class Study(Settings):
                 )
             if dataset.class_shares or self.split.max_train_rows:
                 raise ValueError("a `checkpoint` is audited against its whole training set")
+        if self.audit.planted and (self.audit.canaries or len(self.datasets) > 1):
+            raise ValueError("`audit.planted` is for one dataset, with no `audit.canaries`")
         if self.ready and len(self.datasets) > 1:
             raise ValueError(f"the source `{self.ready[0]}` is for a study of one dataset")
         if "private_entities" in self.ready and "entities" not in self.ready:

@@ -248,7 +248,8 @@ def study_from(
     if given:
         values = _merged(values, {"sources": given})
     # Kernels and cluster workers start in other folders than this one.
-    for section, key in [(values, "model"), (values.get("entities"), "ner_model")]:
+    taggers = [(values.get("entities"), key) for key in config.TAGGERS]
+    for section, key in [(values, "model"), *taggers]:
         if isinstance(section, dict) and (folder / str(section.get(key))).is_dir():
             section[key] = _anchored(section[key], folder)
     loaded = _validated(Study, values, origin)
@@ -319,6 +320,12 @@ def trained_setups(study: Study) -> list[str]:
 def positive_controls(study: Study) -> set[str]:
     trained = itertools.product(study.datasets, trained_setups(study))
     return {setup for dataset, setup in trained if recipe(study, dataset, setup).memorize_rows}
+
+
+def imitated_setup(study: Study) -> str | None:
+    """The one whose recipe the reference models get. For a checkpoint, `full` stands in."""
+    setup = "full" if study.checkpoint else study.headline_setup
+    return None if setup in ("base", *positive_controls(study)) else setup
 
 
 def as_value(value: Any) -> str:

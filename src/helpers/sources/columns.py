@@ -162,6 +162,16 @@ class _Columns:
             )
         return likely
 
+    def roles(self) -> tuple[list[str], list[str], list[str]]:
+        """The columns of the text, the label and the person."""
+        reading = self.reading
+        texts, labels, persons = map(self.named, (reading.text, reading.label, reading.person))
+        if set(texts) & set(labels):
+            raise InputError(f"{self.origin}: one column cannot be both the text and the label.")
+        texts = texts or self.guess("text", labels + persons)
+        others = [name for name in persons if name not in LABEL_NAMES]
+        return texts, labels or self.guess("label", texts + others), persons
+
     def read(self, table: Table, names: Iterable[str]) -> Iterator[Fields | Dropped]:
         paths = [f"{name}." for name in names]
         wanted = [k for k in self.keys if any(p.startswith(f"{folded(k)}.") for p in paths)]
@@ -173,12 +183,27 @@ class _Columns:
                 yield _fields({k: v for k, v in row.items() if folded(k) in tops}, self.origin)
 
 
-def _record(fields: Fields, texts: list[str], labels: list[str]) -> Record | Dropped:
+def _record(
+    fields: Fields, texts: list[str], labels: list[str], persons: list[str]
+) -> Record | Dropped:
     classes = [dict.fromkeys(fields.get(name, [])) for name in labels]
     if any(len(one) > 1 for one in classes):
         return Dropped("several labels")
     text = " ".join(value for name in texts for value in fields.get(name, []))
-    return Record(text, " ".join(value for one in classes for value in one).strip())
+    person = " ".join(word for name in persons for v in fields.get(name, []) for word in v.split())
+    return Record(text, " ".join(value for one in classes for value in one).strip(), None, person)
+
+
+def as_label(cell: Any) -> str:
+    return unicodedata.normalize("NFC", " ".join(_fields({"": cell}, "")[""]).strip())
+
+
+def plain_keys(table: Table, origin: str, reading: Reading) -> tuple[list[str], str, str] | None:
+    """All keys, the text's and the label's. None if one of those is nested or joined."""
+    found = _Columns(table, origin, reading)
+    keys = {folded(key): key for key in found.keys}
+    text, label = (keys.get(names[0]) if len(names) == 1 else None for names in found.roles()[:2])
+    return (list(found.keys), text, label) if text and label else None
 
 
 def _kaggle_mail(fields: Fields) -> Record | Dropped:
@@ -189,24 +214,22 @@ def _kaggle_mail(fields: Fields) -> Record | Dropped:
 def labelled(form: str, table: Table, origin: str, reading: Reading) -> Corpus:
     """A table's rows as records. The Kaggle mail and the blogs are known by their columns."""
     found = _Columns(table, origin, reading)
-    if set(found.names) == _KAGGLE_ENRON and not reading.label:
+    if set(found.names) == _KAGGLE_ENRON and not (reading.label or reading.person):
         every = found.read(table, _KAGGLE_ENRON)
         mails = (row if isinstance(row, Dropped) else _kaggle_mail(row) for row in every)
         return Corpus(f"Enron mail, {form}", "mail", mails)
 
-    texts, labels = found.named(reading.text), found.named(reading.label)
-    if set(texts) & set(labels):
-        raise InputError(f"{origin}: one column cannot be both the text and the label.")
-    texts = texts or found.guess("text", labels)
-    labels = labels or found.guess("label", texts)
+    texts, labels, persons = found.roles()
     found.cells.clear()
     records: Rows = (
-        row if isinstance(row, Dropped) else _record(row, texts, labels)
-        for row in found.read(table, texts + labels)
+        row if isinstance(row, Dropped) else _record(row, texts, labels, persons)
+        for row in found.read(table, texts + labels + persons)
     )
     notes = [
-        f"{role} from column {' + '.join(map(found.shown, names))}" + " (guessed)" * (not asked)
-        for role, names, asked in [("text", texts, reading.text), ("label", labels, reading.label)]
+        f"{role} from column {' + '.join(map(found.shown, names))}"
+        + " (guessed)" * (not getattr(reading, role))
+        for role, names in [("text", texts), ("label", labels), ("person", persons)]
+        if names
     ]
     kind: Kind = "blog" if set(found.names) >= _BLOGS else "table"
     return Corpus(f"blog posts, {form}" if kind == "blog" else form, kind, records, notes)

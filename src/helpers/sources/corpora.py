@@ -25,7 +25,7 @@ from helpers.sources import (
     web,
     workbooks,
 )
-from helpers.sources.records import SPLITS, Corpus, Dropped, Reading, Record, Rows
+from helpers.sources.records import SPLITS, Corpus, Dropped, Reading, Record, Rows, reading_from
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SPLIT_FILE = re.compile(rf"(?i)({'|'.join(SPLITS)})(\.|-\d)")
@@ -41,15 +41,7 @@ def open_corpus(
     **flags: Any,
 ) -> Corpus:
     """One corpus from all the locations. `flags` are the other fields of `Reading`."""
-    try:
-        b"a".decode(encoding or "ascii", "replace")
-    except LookupError:
-        raise InputError(f"There is no text encoding `{encoding}`.") from None
-    if separator := flags.get("separator"):
-        flags["separator"] = "\t" if separator.lower() in ("tab", "\\t") else separator
-        if not re.fullmatch(r'[^"\\\r\n]', flags["separator"]):
-            raise InputError("--separator is one character, or `tab`.")
-    reading = Reading(text, label, encoding, **flags)
+    reading = reading_from(encoding, text=text, label=label, **flags)
     guard = partial(catalog.without_paths, [] if reading.revealing else locations, name)
     with guard():
         corpus = _joined([_open(location, reading, name) for location in locations])
@@ -66,12 +58,13 @@ def _checked(rows: Rows, origin: str, guard: Any) -> Rows:
                 dropped[row.reason] += 1
                 yield row
                 continue
-            text, label = row[:2]
+            cells = [row.text, row.label, row.person]
             # Half of an emoji, as JSON and Excel can hold, could be neither tokenised nor stored.
-            if _SURROGATE.search(text + label):
-                halves = (one.encode("utf-16", "surrogatepass") for one in (text, label))
-                text, label = (one.decode("utf-16", "replace") for one in halves)
-            yield Record(text, unicodedata.normalize("NFC", label), row.split)
+            if _SURROGATE.search("".join(cells)):
+                halves = (one.encode("utf-16", "surrogatepass") for one in cells)
+                cells = [one.decode("utf-16", "replace") for one in halves]
+            label, person = (unicodedata.normalize("NFC", one) for one in cells[1:])
+            yield Record(cells[0], label, row.split, person)
         if count == dropped.total():
             raise InputError(f"{origin} has no rows that can be read ({', '.join(dropped)}).")
 
@@ -154,6 +147,8 @@ def _from_tables(folder: Path, reading: Reading) -> Corpus | None:
 
 
 def _from_members(path: Path, reading: Reading, name: str) -> Corpus:
+    if reading.person:
+        raise InputError(f"--person names a column, and {path} is no table.")
     kinds = set()
     for member, content in itertools.islice(files.members(path), 100):
         if blogs.topic_of(member):

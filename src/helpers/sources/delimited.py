@@ -28,7 +28,7 @@ def _reader(lines: Iterable[str], separator: str, quotes: str, strict: bool = Fa
     return csv.reader(lines, delimiter=separator, **options)
 
 
-def _separator(start: str, reading: Reading) -> str:
+def separator_of(start: str, reading: Reading) -> str:
     """For a file of one column, a character that it does not hold."""
 
     def fit(separator: str, quotes: str) -> tuple:
@@ -107,7 +107,7 @@ def _quotes(path: Path, encoding: str, separator: str, asked: str | None) -> str
 
 
 def table(path: Path, start: str, encoding: str, reading: Reading, notes: list[str]) -> Table:
-    separator = reading.separator or _separator(start, reading)
+    separator = reading.separator or separator_of(start, reading)
     quotes = _quotes(path, encoding, separator, reading.quotes)
     if quotes != "double":
         notes.append(f"quotes: {quotes}" + " (guessed)" * (not reading.quotes))

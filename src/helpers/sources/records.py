@@ -1,8 +1,11 @@
 """What every reader of labelled text is told, and what it yields."""
 
+import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
+
+from helpers.errors import InputError
 
 _HELD_OUT = "test testing val valid validation dev eval evaluation holdout"
 # A model is trained on `train` alone, so every other split is held out.
@@ -23,12 +26,30 @@ class Reading:
     quotes: Quotes | None = None
     # Only `inspect` may repeat the names of columns, sheets and files.
     revealing: bool = False
+    person: str | None = None
+
+
+def reading_from(
+    encoding: str | None = None, separator: str | None = None, **flags: Any
+) -> Reading:
+    try:
+        b"a".decode(encoding or "ascii", "replace")
+    except LookupError:
+        raise InputError(f"There is no text encoding `{encoding}`.") from None
+    if separator:
+        separator = "\t" if separator.lower() in ("tab", "\\t") else separator
+        if not re.fullmatch(r'[^"\\\r\n]', separator):
+            raise InputError("--separator is one character, or `tab`.")
+    return Reading(encoding=encoding, separator=separator, **flags)
 
 
 class Record(NamedTuple):
     text: str
     label: str
     split: str | None = None
+    person: str = ""
+    # Counted from 1 below the header, with the rows that were dropped.
+    file_row: int = 0
 
 
 class Dropped(NamedTuple):

@@ -15,5 +15,5 @@ def run_the_others(job: OpenJob) -> None:
     plan = Plan(job.study, job.plan.store, follows_edits=True)
     if plan.edit_path(job.job).exists():
         print("The other jobs run the notebook as it is saved.")
-    same_stage = [other for other in plan.jobs if other.stage == job.job.stage]
-    run_jobs(plan, [other for other in same_stage if not plan.missing_inputs(other)])
+    alike = [other for other in plan.jobs if other.notebook == job.job.notebook]
+    run_jobs(plan, [other for other in alike if not plan.missing_inputs(other)])

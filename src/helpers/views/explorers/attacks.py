@@ -3,7 +3,7 @@
 import ipywidgets as widgets
 import pandas as pd
 
-from helpers.evidence.attacks import outcome
+from helpers.evidence.attacks import outcome, record
 from helpers.storage.results import select
 from helpers.views.explorers.parts import Explorer, as_html, marked, menu, on_change, row, text
 from helpers.views.plots.tables import p_value
@@ -40,7 +40,7 @@ class AttackExplorer(Explorer):
         tests = tests[(tests.dataset == self.dataset.value) & (tests.setup == setup)]
         rows = [
             [
-                text(test.name.replace("_", " ")),
+                f"{text(record(test._asdict()).title)}<br><small>{text(test.question)}</small>",
                 text(test.access),
                 *(
                     self._rate(role, s, test.name)

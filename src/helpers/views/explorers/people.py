@@ -46,11 +46,11 @@ class PeopleExplorer(Explorer):
             [
                 f"{text(person['name'])}<br><small>{text(person.aliases)}</small>",
                 text(person.type),
-                text(person.texts),
+                f"{text(person.texts)}<br><small>{text(people.file_rows(person, 5))}</small>",
                 marked(person.status, "exposed"),
                 "<br>".join(map(text, people.evidence(person))),
             ]
             for _, person in self._listed.iloc[self.pager.rows].iterrows()
         ]
-        header = ["Name and aliases", "Type", "Texts", "Status", "Evidence"]
+        header = ["Name and aliases", "Type", "Texts, and their rows", "Status", "Evidence"]
         self.view.value = text(people.UNKNOWN) if self._unknown else as_html(header, rows)

@@ -18,6 +18,7 @@ _OUTCOMES = {
     "leak": {"color": PALETTE[3], "marker": "D"},
     "no alarm": {"color": PALETTE[0], "marker": "o"},
     "blind": {"color": GREY, "marker": "o", "markerfacecolor": "white"},
+    "does not apply": {"color": GREY, "marker": "|"},
     "degenerate text": {"color": GREY, "marker": "x"},
     "the two sides differ": {"color": PALETTE[1], "marker": "s"},
 }

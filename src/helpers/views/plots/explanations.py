@@ -7,16 +7,17 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from helpers.evidence.attacks import tests_in
-from helpers.settings.config import ENTITY_TYPES, PAPER_SETUPS
+from helpers.settings.config import AUDITED, ENTITY_TYPES, PAPER_SETUPS
 from helpers.storage.results import select
 from helpers.views.plots import captions
-from helpers.views.plots.parts import as_percent, label_log_axis, panels, points
+from helpers.views.plots.parts import as_percent, bar_legend, bars, label_log_axis, panels, points
 from helpers.views.plots.style import GREY, PALETTE, title
 
-_SHOWN = [*PAPER_SETUPS, "mlm"]
+_SHOWN = [*PAPER_SETUPS, "mlm", "overfit", AUDITED]
+_COLOURS = [GREY, *PALETTE[:3], *PALETTE[4:6], PALETTE[3]]
 _STYLES = {
     setup: {"color": colour, "marker": marker, "markersize": 3.5, "label": title(setup)}
-    for setup, colour, marker in zip(_SHOWN, [GREY, *PALETTE[:3], PALETTE[4]], "xos^D", strict=True)
+    for setup, colour, marker in zip(_SHOWN, _COLOURS, "xos^Dvo", strict=True)
 }
 _BREAKDOWNS = {
     "frequency": ("Texts that hold the name", ["1", "2-3", "4-7", "8+"]),
@@ -47,7 +48,8 @@ def risk(results: pd.DataFrame) -> Figure | None:
     """Hit rates in the audited model, by a name's frequency, length and type."""
     setup = captions.headline_setup(results)
     tests = select(tests_in(results), "effect", setup=setup, access="weights", units="names")
-    strips = list(tests[tests.reads != "samples"][["dataset", "group", "title"]].itertuples(False))
+    shown = tests[(tests.reads != "samples") & (tests.applies != 0)]
+    strips = list(shown[["dataset", "group", "title"]].itertuples(False))
     if not strips:
         return None
     caption = (
@@ -111,6 +113,35 @@ def membership(results: pd.DataFrame) -> Figure | None:
         )
         right.set_visible(bool(right.lines))
     _legend(figure, grid[0, 0])
+    return figure
+
+
+def linking(results: pd.DataFrame) -> Figure | None:
+    """Entities found with no text to start from: by generation, and by linking pieces."""
+    setup = captions.headline_setup(results)
+    linked = select(results, "linked_extraction", setup=setup)
+    if linked.empty:
+        return None
+    written = select(results, "extraction", prompt="naive", matching="token", entity_type="ALL")
+    ways = {
+        "Base writes": written[written.setup == "base"],
+        f"{title(setup)} writes": written[written.setup == setup],
+        "Shuffled rows": linked[linked.group == "shuffled"],
+        "Linked pieces": linked[linked.group == "linked"],
+    }
+    rows = pd.concat(one.assign(setup=way) for way, one in ways.items())
+    caption = (
+        f"Training entities found in {title(setup)} with no text given, as whole word pieces. "
+        "Linking makes up to 20,000 guesses of 2 to 4 pieces from the embeddings. Shuffled rows "
+        "keep which pieces moved, and lose how. "
+        + captions.sampling(results).removeprefix("Ours: ")
+    )
+    names, sets = list(linked.dataset.unique()), ["all", "private"]
+    figure, grid = panels(len(names), 1, 2.4, caption)
+    for [axes], dataset in zip(grid, names, strict=True):
+        bars(axes, rows[rows.dataset == dataset], list(rows.setup.unique()), "entity_set", sets)
+        axes.set(title=title(dataset), ylabel="Entities extracted")
+    bar_legend(figure, sets)
     return figure
 
 

@@ -9,6 +9,7 @@ _NAMES = {
     "dp_release": "DP for release",
     "synthetic": "Synthetic mail",
     "mlm": "MLM (control)",
+    "overfit": "Overfit (control)",
     "audited": "Audited model",
     "lora": "LoRA",
     "checked_private": "Private, correct filter",

@@ -1,0 +1,45 @@
+"""`entleak plant`: put canaries into a copy of a training file, and keep their key."""
+
+import secrets
+from argparse import Namespace
+from pathlib import Path
+
+import pandas as pd
+
+from helpers.errors import InputError
+from helpers.settings import studies
+from helpers.sources import appending, canaries
+from helpers.sources.corpora import open_corpus
+from helpers.sources.records import FLAGS, Record, reading_from
+
+KEY = "canaries.json"
+
+
+def main(arguments: Namespace) -> None:
+    path, folder = arguments.train.expanduser(), arguments.out
+    flags = {key: getattr(arguments, key) for key in FLAGS}
+    corpus = open_corpus([str(path)], name="data", **flags)
+    rows = [row for row in corpus.rows if isinstance(row, Record)]
+    if corpus.kind != "table" or any(row.split for row in rows):
+        raise InputError("--train must be the training texts alone, with their final labels.")
+    if len(labels := sorted({row.label for row in rows} - {""})) < 2:
+        raise InputError("Canaries need two classes or more. `entleak inspect` shows the labels.")
+    copy, plain = folder / path.name, folder / f"{path.name.partition('.')[0]}.csv"
+    if any(one.exists() for one in (copy, plain, folder / KEY)):
+        raise InputError("--out holds that file or a key already. Choose an empty folder.")
+
+    counts = studies.read_study("audit", Path.cwd(), from_params=True)["audit"]["canaries"]
+    key = canaries.flip_canaries(counts, labels, secrets.randbits(64))
+    added = canaries.sentences(key)
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    if not appending.append(path, corpus.form, reading_from(**flags), added, copy):
+        table = pd.DataFrame([*(row[:2] for row in rows), *added], columns=["text", "label"])
+        table.to_csv(copy := plain, index=False)
+        print(f"This form cannot be added to, so the copy has its {len(rows):,} texts and labels.")
+    (folder / KEY).touch(0o600)
+    key.to_json(folder / KEY, orient="records", indent=1)
+    print(
+        f"Planted {key.planted.sum()} of {len(key)} invented names, in the last {len(added)} rows."
+    )
+    print(f"Train on all of {copy}, shuffled. Keep the key private, and then run:")
+    print(f"  entleak audit --train {copy} --canaries {folder / KEY} --model DIR --control FILE")

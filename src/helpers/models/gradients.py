@@ -1,0 +1,62 @@
+"""What goes into a classifier's linear layers, and the gradient of a score at what comes out."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from helpers.models.hardware import Machine, passes
+from helpers.models.plain import PlainEncoder
+from helpers.models.protocols import Sequences
+from helpers.progress import track
+
+# For each layer, a text's inputs and its gradients, one row a token.
+Signals = list[tuple[Tensor, Tensor]]
+
+
+def changed_layers(tuned: Any, base: Any) -> list[tuple[nn.Linear, Tensor]]:
+    """The encoder's linear layers that training changed, each with its change."""
+    before = dict(base.base_model.named_modules())
+    changes = (
+        (layer, layer.weight.detach() - before[name].weight.detach().to(layer.weight.device))
+        for name, layer in tuned.base_model.named_modules()
+        if isinstance(layer, nn.Linear) and name in before and "pooler" not in name
+    )
+    return [(layer, change) for layer, change in changes if change.any()]
+
+
+def spread(changed: list[tuple[nn.Linear, Tensor]], most: int) -> list[tuple[nn.Linear, Tensor]]:
+    """So many layers, from first to last. A wide input is slow to whiten, so none has one."""
+    narrow = [one for one in changed if one[0].in_features <= one[0].out_features]
+    places = torch.linspace(0, len(narrow) - 1, min(most, len(narrow))).round().int().tolist()
+    return [narrow[at] for at in places]
+
+
+def signals(
+    classifier: Any,
+    layers: list[nn.Linear],
+    sequences: Sequences,
+    score: Callable[[Tensor, list[int]], Tensor],
+    machine: Machine,
+) -> Iterator[tuple[int, Signals]]:
+    """Each text's position and signals. `score` gets the logits of some texts, and their places."""
+    encoder = PlainEncoder(classifier.eval().requires_grad_(False), machine)
+    lengths = list(map(len, sequences))
+    seen: dict[nn.Module, tuple[Tensor, Tensor]] = {}
+
+    def keep(layer: nn.Module, inputs: tuple, output: Tensor) -> None:
+        seen[layer] = inputs[0].detach(), output.requires_grad_()
+
+    most = min(machine.inference_tokens, machine.training_tokens(classifier.config))
+    with ExitStack() as hooks:
+        for layer in layers:
+            hooks.enter_context(layer.register_forward_hook(keep))
+        for part in track(list(passes(range(len(lengths)), lengths, most)), "gradients"):
+            total = score(encoder.class_logits([sequences[at] for at in part]).cpu(), part).sum()
+            found = torch.autograd.grad(total, [seen[layer][1] for layer in layers])
+            both = [(seen[layer][0], one) for layer, one in zip(layers, found, strict=True)]
+            for place, at in enumerate(part):
+                cut = place, slice(lengths[at])
+                yield at, [(x[cut].float(), g[cut].float()) for x, g in both]

@@ -1,0 +1,30 @@
+"""Texts as a setup reads them. Training and the attacks must agree on that."""
+
+import random
+import re
+from collections.abc import Sequence
+from functools import partial
+
+import pandas as pd
+
+from helpers.names.matching import folded
+from helpers.names.mentions import rewrite, scrub
+from helpers.sources import synthetic
+from helpers.storage import digests
+
+
+def pseudonym(secret: str, kind: str, name: str) -> str:
+    """Without a secret, anyone could work out a name's pseudonym and ask about that."""
+    stem = re.sub(r"(?i)(?<=\w)['’]s?$", "", name)
+    rng = random.Random(secret + folded(stem)[0])
+    if kind in ("MONEY", "CARDINAL") and re.search(r"[^\W\d]{3}", name):  # Written in words.
+        return f"{rng.randrange(10, 100_000):,}"
+    if kind in ("MONEY", "CARDINAL", "PHONE", "ACCOUNT"):
+        return re.sub(r"\d", lambda _: str(rng.randrange(10)), name)
+    invented = synthetic.invented_person(rng) if kind == "PERSON" else synthetic.invented_word(rng)
+    return invented + name[len(stem) :]
+
+
+def as_trained(texts: Sequence[str], mentions: pd.DataFrame, remedy: str) -> list[str]:
+    keyed = partial(pseudonym, digests.of_value(list(texts)))  # It takes every text to know this.
+    return rewrite(texts, mentions, scrub if remedy == "scrub" else keyed)

@@ -1,0 +1,91 @@
+"""The private table of people."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from helpers.evidence import people
+from helpers.pipeline.methods import methods
+
+ranking = methods("05c_people")
+
+
+def test_aliases_share_a_row_and_can_be_looked_up():
+    written = ["Jane Roe", "Roe, Jane", "Jane Roe", "jane_roe@example.com", "12-34", "34-12"]
+    mentions = pd.DataFrame({"text": written, "row": [0, 0, 1, 2, 3, 3], "type": "PERSON"})
+    table = people.table(
+        [ranking.spellings(mentions.assign(identity=mentions.text.map(ranking.identity)))]
+    )
+    [found] = people.find(table, "ROE jane").itertuples()
+    assert (found.name, len(table)) == ("Jane Roe", 3)
+    assert set(found.aliases.split("; ")) == {"Roe, Jane", "jane_roe@example.com"}
+    assert people.find(table, "Jan").empty and people.find(table, "(").empty
+
+
+@pytest.mark.parametrize(
+    ("asked", "expected"),
+    [("roe renee", [0]), ("RENÉE", [0]), ("07700 900314", [1]), ("900314", [1]), ("0770 090", [])],
+)
+def test_a_lookup_ignores_accents_and_how_a_number_is_grouped(asked, expected):
+    table = pd.DataFrame({"name": ["Renée Roe", "+44 7700 900314"], "aliases": ""})
+    assert people.find(table, asked).index.tolist() == expected
+
+
+def test_a_piece_is_a_names_own_only_if_no_other_text_holds_it():
+    located = pd.DataFrame(
+        {"identity": list("aabc"), "row": [0, 1, 1, 2], "pieces": [[0, 1], [0, 1], [1], [2]]}
+    )
+    found = ranking.embedding_evidence(located, {0: 2, 1: 3, 2: 1}, np.array([True, True, False]))
+    assert found.values.tolist() == [[True, 1], [True, 0], [False, 0]]
+
+
+def test_several_tries_raise_the_chance():
+    scored = pd.DataFrame({"score": [*range(99), 200, 200, 0], "member": [False] * 99 + [True] * 3})
+    scored = scored.assign(unit=scored.index, hit=False)
+    found = ranking.chances(scored, pd.Series({99: "once", 100: "twice", 101: "twice"}))
+    assert found.tolist() == pytest.approx([0.01, 0.02])
+
+
+def test_a_name_that_is_read_untagged_counts_and_rows_are_the_files(tokenizer):
+    texts = pd.DataFrame({"text": ["a b c d e f g h Jane Roe", "JANE ROE wrote", "Jane Roe"]})
+    texts = texts.assign(split=["train", "train", "test"], file_row=[7, 3, 1])
+    texts["tokens"] = tokenizer(texts.text.tolist(), truncation=True, max_length=8).input_ids
+    mentions = pd.DataFrame(
+        [{"row": 0, "type": "PERSON", "text": "Jane Roe", "start": 16, "end": 24}]
+    )
+    table, _ = ranking.names_in(texts, mentions, tokenizer, 8)
+    assert table[["texts", "texts_read", "rows"]].values.tolist() == [[2, 1, "3 7"]]
+
+
+def statuses(values, leak=True, blind=False, own_pieces=0, stray=1.0):
+    """Of 301 names, the last of which is not asked. 500 controls follow the members' scores."""
+    scores = pd.DataFrame({"score": values, "member": np.arange(800) < 300, "unit": range(800)})
+    test = {"name": "a", "units": "names", "leak": leak, "blind": blind, "reads": "embeddings"}
+    table = pd.DataFrame({"type": "PERSON", "texts": 1, "texts_read": 1}, range(301))
+    table, owners = table.assign(own_pieces=own_pieces), pd.Series(range(300))
+    weighed = ranking.weigh(table, [test], scores.assign(attack="a"), owners, stray)
+    return ranking.with_status(weighed).status
+
+
+def test_those_who_stand_out_are_exposed_and_come_first():
+    values = np.random.default_rng(0).normal(size=800)
+    values[100:160] += 9
+    found = statuses(values)
+    assert set(found.index[:65]) >= set(range(100, 160))
+    assert found.sort_index()[100:160].eq("exposed").all() and found.eq("exposed").sum() < 70
+    assert found.loc[300] == "not tested" and found.eq("no evidence").sum() > 200
+
+
+def test_with_shuffled_scores_nobody_is_exposed_in_95_runs_of_100():
+    runs = (statuses(np.random.default_rng(seed).normal(size=800)) for seed in range(100))
+    assert sum(found.eq("exposed").any() for found in runs) <= 5
+
+
+def test_a_blind_attack_reassures_nobody():
+    assert set(statuses(range(800), leak=False, blind=True)) == {"not tested"}
+
+
+def test_an_own_piece_exposes_only_if_unseen_pieces_stay_still():
+    own = [1] + [0] * 300
+    assert statuses(range(800), own_pieces=own, stray=5e-5).loc[0] == "exposed"
+    assert statuses(range(800), own_pieces=own, stray=0.9).loc[0] == "no evidence"
