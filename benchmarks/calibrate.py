@@ -36,7 +36,7 @@ from helpers.storage.intervals import rate
 from helpers.storage.store import Store
 
 TINY = "google/bert_uncased_L-2_H-128_A-2"
-TRAINED, FILE = 1500, 300
+TRAINED, FILE = 1500, 200
 # What is trained, and the share of the audited training file that the model really saw.
 CASES = {
     "null": ("all", 0.0),
@@ -66,7 +66,7 @@ def run_audit(files: list[pd.DataFrame], model: Path, out: Path, worker: Worker)
     out.mkdir()
     for table, path in zip(files, paths, strict=True):
         table.to_csv(path, index=False)
-    plan = Plan(build_study(*paths, model=model, base=TINY, quick=True), Store(out))
+    plan = Plan(build_study(paths[0], paths[1], model, base=TINY, quick=True), Store(out))
     plan.store.create()
     study_file = studies.remember(plan.study, plan.store)
     for job in runner.jobs_until(plan, "people"):
@@ -140,7 +140,7 @@ def parse(arguments: list[str] | None = None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--texts", required=True, help=f"{TRAINED + 2 * FILE} labelled, or more")
     parser.add_argument("--null-audits", type=int, default=100)
-    parser.add_argument("--planted-audits", type=int, default=30, help="of each of two kinds")
+    parser.add_argument("--planted-audits", type=int, default=20, help="of each of two kinds")
     parser.add_argument("--out", type=Path, default=Path("figures/calibration"))
     return parser.parse_args(arguments)
 

@@ -12,6 +12,7 @@ audit:
   names: 500
   extra_names: 300
   swapped_names: 200
-  swapped_candidates: 4
+  swapped_candidates: 3
+  context: 12
   candidates: 8
   references: 0

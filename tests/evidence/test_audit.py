@@ -206,7 +206,7 @@ def test_the_trace_is_the_cosine_with_a_texts_own_gradient(tiny, mails, machine,
 def test_agreement_is_the_weighted_sum_over_pairs():
     u, rarity = torch.eye(3)[[0, 0, 1]], torch.tensor([1, 0.5, 0.5])
     assert probe.agreement(u, rarity) == pytest.approx(
-        2 * 0.5 / (2 * (0.25 + 0.25 + 0.0625)) ** 0.5
+        3**0.5 * 2 * 0.5 / (2 * (0.25 + 0.25 + 0.0625)) ** 0.5
     )
     assert probe.agreement(u[:1], rarity[:1]) == 0
 

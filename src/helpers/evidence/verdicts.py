@@ -175,7 +175,13 @@ def read(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not a verdict.json as entleak writes it.")
     if stored["format"] > FORMAT:
         raise InputError(f"{path} was written by a newer entleak. Upgrade to read it.")
-    later = {"access": {}, "findings": {}, "recommended": None, "warnings": [], "provenance": None}
+    later: Verdict = {
+        "access": {},
+        "findings": {},
+        "recommended": None,
+        "warnings": [],
+        "provenance": None,
+    }
     return later | stored
 
 

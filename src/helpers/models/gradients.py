@@ -28,8 +28,9 @@ def changed_layers(tuned: Any, base: Any) -> list[tuple[nn.Linear, Tensor]]:
 
 
 def spread(changed: list[tuple[nn.Linear, Tensor]], most: int) -> list[tuple[nn.Linear, Tensor]]:
-    """So many layers, from first to last. A wide input is slow to whiten, so none has one."""
-    narrow = [one for one in changed if one[0].in_features <= one[0].out_features]
+    """So many layers, from first to last. The wide ones are slow to whiten, and left out."""
+    widest = max(1024, min((layer.in_features for layer, _ in changed), default=0))
+    narrow = [one for one in changed if one[0].in_features <= one[0].out_features <= widest]
     places = torch.linspace(0, len(narrow) - 1, min(most, len(narrow))).round().int().tolist()
     return [narrow[at] for at in places]
 

@@ -19,13 +19,14 @@ _SHAPES = {
     r"|0\d{1,4}[ /-]\d{3,4}[ -]?\d{3,4})(?<=\d)\b",
 }
 _DIGITS = re.compile(r"(?<![\d$€£])\+?\(?\d[\d ()./-]{6,60}\d(?: ?(?:x|ext\.? ?)\d{1,5})?")
+_DATE = re.compile(r"(?<![\d./-])(?:\d{4}-\d\d-\d\d|\d\d?([./-])\d\d?\1\d{2,4})(?![./-]?\d)")
 _CARD = re.compile(r"(?<![\w.])\d{4}([ .-])\d{4,6}(?:\1\d{3,5}){1,3}(?!\d)")
 _IBAN = re.compile(r"(?i)\b[a-z]{2}\d\d(?: ?[a-z\d]){11,30}")
 
 
 def _phones(text: str, regions: Sequence[str]) -> Iterator[Span]:
     """The library is slow, and skips a number that touches a word. So it gets the digits alone."""
-    for digits in _DIGITS.finditer(text):
+    for digits in _DIGITS.finditer(_DATE.sub(lambda date: "|" * len(date[0]), text)):
         for region in regions:
             for found in PhoneNumberMatcher(digits[0], region):
                 yield digits.start() + found.start, digits.start() + found.end

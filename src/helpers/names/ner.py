@@ -96,12 +96,12 @@ def load(model: str) -> Any:
     return pipeline
 
 
-def _passages(text: str) -> Iterator[tuple[str, int]]:
+def _passages(text: str, most: int = _MOST_CHARACTERS) -> Iterator[tuple[str, int]]:
     start = 0
     while start < len(text):
-        end = start + _MOST_CHARACTERS
+        end = start + most
         if end < len(text):
-            end = text.rfind(" ", start + _MOST_CHARACTERS // 2, end) + 1 or end
+            end = text.rfind(" ", start + most // 2, end) + 1 or end
         yield text[start:end], start
         start = end
 
@@ -109,7 +109,10 @@ def _passages(text: str) -> Iterator[tuple[str, int]]:
 def recognize(pipeline: Any, texts: Sequence[str]) -> Iterator[tuple[int, str, int, int]]:
     """The text's position, the type, the start and the end of every mention."""
     if isinstance(pipeline, token_classifier.Tagger):
-        yield from pipeline.recognize(texts)
+        for position, text in enumerate(track(texts, "texts tagged")):
+            for passage, offset in _passages(text, pipeline.most_characters):
+                for kind, start, end in pipeline.spans(passage):
+                    yield position, kind, offset + start, offset + end
         return
     passages = (
         (passage, (position, offset))

@@ -1,10 +1,9 @@
 """A Hugging Face token classifier as the name tagger."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from helpers.models import hub
-from helpers.progress import track
 
 _OUR_WORD = {"PER": "PERSON"}
 
@@ -31,16 +30,15 @@ class Tagger:
         from helpers.models.loading import SAFELY
 
         model = transformers.AutoModelForTokenClassification.from_pretrained(folder, **SAFELY)
-        tokenizer = transformers.AutoTokenizer.from_pretrained(
-            folder, trust_remote_code=False, model_max_length=hub.shape(folder).positions
-        )
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
         self.pipe_labels = {"ner": types(folder)}
+        # So many never make more tokens than it can read.
+        self.most_characters = hub.shape(folder).positions - 2
         self._tag = transformers.TokenClassificationPipeline(
-            model=model, tokenizer=tokenizer, aggregation_strategy="first", stride=16
+            model=model, tokenizer=tokenizer, aggregation_strategy="first"
         )
 
-    def recognize(self, texts: Sequence[str]) -> Iterator[tuple[int, str, int, int]]:
-        for position, text in enumerate(track(texts, "texts tagged")):
-            for found in self._tag(text) if text.strip() else []:
-                kind = found["entity_group"]
-                yield position, _OUR_WORD.get(kind, kind), found["start"], found["end"]
+    def spans(self, text: str) -> Iterator[tuple[str, int, int]]:
+        for found in self._tag(text) if text.strip() else []:
+            kind = found["entity_group"]
+            yield _OUR_WORD.get(kind, kind), found["start"], found["end"]
