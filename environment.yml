@@ -57,4 +57,4 @@ dependencies:
       - phonenumbers>=9.0
       - python-stdnum>=2.1
       - playwright>=1.45
-      - import-linter>=2
+      - import-linter>=2.18
