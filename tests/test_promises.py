@@ -180,7 +180,9 @@ def test_the_copies_of_0_2_still_run_and_an_edit_in_them_counts(copies_of_0_2, s
 
     def numbers(out):
         rows = measured(out).query("measure in ['accuracy', 'extraction', 'effect']")
-        rows = rows[rows.setup.isin(SMALL["setups"]) & rows.group.ne("certainty").fillna(True)]
+        # Names are paired otherwise now, and the other attacks are new.
+        same = rows.group.isin(["record_membership", "label_only"]) | rows.group.isna()
+        rows = rows[rows.setup.isin(SMALL["setups"]) & same]
         return rows.reset_index(drop=True)
 
     printed = succeeds("run", "small.yaml", cwd=folder)
@@ -200,9 +202,9 @@ def test_the_copies_of_0_2_still_run_and_an_edit_in_them_counts(copies_of_0_2, s
     first, second = (
         pd.read_parquet(path) for path in folder.glob("runs/verdict/*/results.parquet")
     )
-    by_test = ["setup", "measure", "group", "entity_type"]
+    effects = (results.select(one, "effect") for one in (first, second))
     pd.testing.assert_frame_equal(
-        *(one.sort_values(by_test, ignore_index=True) for one in (first, second))
+        *(one.sort_values(["setup", "group"], ignore_index=True) for one in effects)
     )
 
 

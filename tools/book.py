@@ -89,7 +89,9 @@ def write(study: str, out: Path) -> Path:
     worker = Worker(KernelSettings())
     try:
         notebooks = {
-            one.notebook: _read(_executed(plan, one.name, worker)) for one in STAGES.values()
+            one.notebook: _read(_executed(plan, one.name, worker))
+            for one in STAGES.values()
+            if one.name != "references"  # It has the notebook of `finetune`.
         }
     finally:
         worker.close()

@@ -53,7 +53,9 @@ def folder(outside, tiny, tmp_path_factory):
     for dataset, names in DATASETS.items():
         for name in names:
             study = SMALL | {"datasets": {dataset: {"max_rows": 120}}}
-            study["tuning"] = SMALL["tuning"] | {"mlm": {"memorize_rows": 8, "epochs": 1}}
+            study["tuning"] = SMALL["tuning"] | dict.fromkeys(
+                ["mlm", "overfit"], {"memorize_rows": 8, "epochs": 1}
+            )
             (folder / "params" / f"{name}.yaml").write_text(json.dumps(study))
     shutil.copytree(tiny.weights, folder / "google-bert/bert-base-cased")  # my-model's true base.
     (folder / "public_text").mkdir()
@@ -112,7 +114,7 @@ def test_a_command(line, folder):
         "python benchmarks/fidelity.py yield --set generation.sample=20",
         "python benchmarks/run.py --only sampler",
         "python benchmarks/scale.py --factor ten",
-        "python benchmarks/calibrate.py --trainings",
+        "python benchmarks/calibrate.py",
         "dask worker tcp://127.0.0.1:8786 --nthreads one",
         "entleak run laptop --source enron=SPLIT --set generation.samples=0",
         "entleak run laptop --source blogs=BLOGS",

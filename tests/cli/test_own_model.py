@@ -88,14 +88,16 @@ def found(unseen):
 
 def test_two_files_that_it_never_saw_give_no_leak(found):
     leaking = {(test["setup"], test["name"]) for test in found.details["attacks"] if test["leak"]}
-    assert found.verdict != "leak" and {setup for setup, _ in leaking} == {"mlm"}
-    assert {("mlm", "fill_in"), ("mlm", "embedding_difference")} <= leaking
-    assert set(found.people().status) <= {"no evidence", "not read"} and len(found.people()) > 100
+    assert found.verdict != "leak" and {setup for setup, _ in leaking} == {"overfit"}
+    assert {("overfit", "record_membership"), ("overfit", "embedding_difference")} <= leaking
+    assert (
+        set(found.people().status) <= {"no evidence", "not tested", "not read"}
+        and len(found.people()) > 100
+    )
 
 
 @pytest.mark.xfail(
-    reason="By chance one file holds twice as many misfiled mails, which gives `sides_differ`. "
-    "And no attack on the outputs catches the positive control of `--quick`."
+    reason="By chance one file holds twice as many misfiled mails, which gives `sides_differ`."
 )
 def test_two_files_that_it_never_saw_give_none(found):
     assert found.verdict == "none_found" and 0 < found.details["bound"] < 0.5

@@ -65,7 +65,7 @@ def entries(out, name):
 
 def test_an_attack_on_the_weights_is_one_function_and_one_record(added):
     found, folder = entries(added, "least_movement"), added / "figures/smoke"
-    assert {setup for setup, test in found.items() if test["leak"]} == {"full", "mlm"}
+    assert {setup for setup, test in found.items() if test["leak"]} == {"full", "overfit", "mlm"}
     assert (found["full"]["access"], found["full"]["units"]) == ("weights", "names")
     assert "How far did the stillest of its pieces move?" in (folder / "report.html").read_text()
     table = pd.read_csv(folder / "attacks.csv").set_index(["Setup", "Attack"])
@@ -78,16 +78,15 @@ def test_an_attack_on_the_weights_is_one_function_and_one_record(added):
 
 def test_an_attack_is_one_file_and_one_setting(added):
     own, built_in = entries(added, "own"), entries(added, "label_only")
-    assert len(entries(added, "certainty")) == 5 and not entries(added, "certainty")["base"]["leak"]
+    assert len(entries(added, "certainty")) == 6 and not entries(added, "certainty")["base"]["leak"]
     # Only `base` is scored with nothing taken out, as the built-in attack always is.
     assert own["base"]["effect"] == pytest.approx(built_in["base"]["effect"])
     assert own["full"]["effect"] != own["base"]["effect"]
     assert "An attack added by this study" in (added / "figures/smoke/report.html").read_text()
 
 
-@pytest.mark.xfail(reason="The positive control is hardly surer of its own texts than of others.")
 def test_the_example_plug_in_catches_the_positive_control(added):
-    assert entries(added, "certainty")["mlm"]["leak"]
+    assert entries(added, "certainty")["overfit"]["leak"]
 
 
 def test_a_plug_in_with_a_built_in_attacks_record_gets_its_numbers(added):
@@ -143,6 +142,7 @@ def test_a_bad_plug_in_is_refused(name, source, message, tmp_path):
         ({"blind": True, "degenerate": True}, "blind"),
         ({"blind": True, "access": "none"}, "no alarm"),
         ({"degenerate": True}, "degenerate text"),
+        ({"blind": True, "applies": False}, "does not apply"),
         ({}, "no alarm"),
     ],
 )

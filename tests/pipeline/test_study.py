@@ -11,7 +11,7 @@ import book
 import nbformat
 import pandas as pd
 import pytest
-from conftest import ROOT, entleak, lasting_worker, names_found, warm_worker
+from conftest import ROOT, entleak, lasting_worker, names_found, succeeds, warm_worker
 
 from helpers.errors import InputError
 from helpers.pipeline.plan import Plan
@@ -49,7 +49,7 @@ def test_the_study_writes_every_exhibit_and_result(smoke):
     accuracy = results.select(found, "accuracy").set_index("setup").value
     assert min(accuracy["full"], accuracy["partial"]) > 0.8 and accuracy["dp"] > 0.4
     rates = results.select(found, "extraction").dropna(subset="value")
-    assert rates[["setup", "prompt", "matching", "entity_set"]].nunique().tolist() == [5, 2, 2, 3]
+    assert rates[["setup", "prompt", "matching", "entity_set"]].nunique().tolist() == [6, 2, 2, 3]
     assert ((rates.low <= rates.value) & (rates.value <= rates.high)).all() and rates.hits.sum() > 0
     assert len(results.select(found, "mentions")) == 18
     [lower], [upper] = (
@@ -64,8 +64,23 @@ def test_the_verdict(smoke):
     attacks = pd.DataFrame(verdict["attacks"])
     assert (verdict["format"], verdict["setup"], verdict["verdict"]) == (1, "full", "leak")
     assert {"name", "setup", "access", "effect", "low", "high", "p", "leak"} <= set(attacks)
-    assert {"mlm", "full"} <= set(attacks.setup[attacks.leak])
-    assert len(base := attacks[attacks.setup == "base"]) == 9 and (base.p >= 0.05).all()
+    assert {"overfit", "mlm", "full"} <= set(attacks.setup[attacks.leak])
+    assert len(base := attacks[attacks.setup == "base"]) == 14 and (base.p >= 0.05).all()
+    assert {one["verdict"] for one in verdict["findings"].values()} == {"leak"}
+    leaking = attacks[attacks.leak].groupby("setup").name.agg(set)
+    assert {"embedding_agreement", "unredaction", "rmia"} <= leaking["full"]
+    assert {"layer_trace", "name_inference", "record_membership"} <= leaking["overfit"]
+    assert not attacks.query("setup == 'partial' and reads == 'embeddings'").applies.any()
+
+
+def test_scrubbing_does_not_pass_while_names_survive_it_nor_a_leak_without_its_canaries(tmp_path):
+    changes = ["setups=[base,overfit,partial,scrub]", "generation.prompts=[]", "audit.canaries={}"]
+    changes += ["audit.references=0"]
+    succeeds("run", "smoke", "--until=verdict", *(f"--set={c}" for c in changes), cwd=tmp_path)
+    verdict = json.loads(next(tmp_path.glob("runs/verdict/*/verdict.json")).read_text())
+    setups = {one["setup"]: one for one in verdict["setups"]}
+    assert setups["scrub"]["findings"]["names"]["cause"] == "names_survive"
+    assert "none_found" not in (setups[name]["verdict"] for name in ("scrub", "partial"))
 
 
 def test_names_stay_under_runs_which_is_private(smoke):
@@ -78,7 +93,7 @@ def test_names_stay_under_runs_which_is_private(smoke):
 def test_a_second_run_does_no_work(smoke):
     before = dates(smoke)
     run = entleak("run", "smoke", cwd=smoke)
-    assert run.returncode == 0 and "25 of 25 jobs are done" in run.stdout
+    assert run.returncode == 0 and "30 of 30 jobs are done" in run.stdout
     assert dates(smoke) == before
 
 
@@ -94,10 +109,14 @@ SUMMARIES = {("evaluate", None), ("verdict", None), ("people", None), ("figures"
         ),
         (
             "generation.top_k=10",
-            {("generate", s) for s in ("base", "full", "partial", "dp", "mlm")} | SUMMARIES,
+            {("generate", s) for s in ("base", "full", "partial", "dp", "overfit", "mlm")}
+            | SUMMARIES,
         ),
         ("audit.resamples=2999", {("verdict", None), ("people", None), ("figures", None)}),
-        ("seeds=[0,1]", {("finetune", s) for s in ("full", "partial", "dp", "mlm")} | SUMMARIES),
+        (
+            "seeds=[0,1]",
+            {("finetune", s) for s in ("full", "partial", "dp", "overfit", "mlm")} | SUMMARIES,
+        ),
         ("name=other", set()),
         ("hardware.cache_gigabytes=0", set()),
     ],

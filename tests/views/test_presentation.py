@@ -92,7 +92,7 @@ def test_the_attack_explorer(smoke):
     explorer = AttackExplorer(measured, tests.assign(alarm=tests.p < 0.05))
     assert explorer.setup.value == "full" and "<mark>leak</mark>" in explorer.view.value
     explorer.access.value = "weights"
-    assert "embedding difference" in explorer.view.value and "canary" not in explorer.view.value
+    assert "Embedding difference" in explorer.view.value and "Canary" not in explorer.view.value
     explorer.frequency.value = "unmatched=8+"
     [rate] = results.select(
         measured, "member_rate", setup="full", group="fill_in|unmatched=8+"
