@@ -3,6 +3,7 @@
 import json
 
 import accuracy
+import attacks
 import forecast
 import numpy as np
 import pytest
@@ -58,3 +59,20 @@ def test_the_learning_curve_keeps_the_test_rows(tmp_path, monkeypatch):
     assert results.select(found, "rows").value.tolist() == [20, 40]
     assert results.select(found, "accuracy").total.nunique() == 1
     assert (tmp_path / "figures/accuracy/learning_curve.png").is_file()
+
+
+def test_the_strength_of_the_attacks_is_that_in_the_verdict(smoke_copy):
+    attacks.main(["smoke", "--out", str(smoke_copy)])
+    found, own = (
+        results.read_csv(smoke_copy / f"figures/{name}/results.csv")
+        for name in ("attacks", "smoke")
+    )
+    [area], [effect] = (
+        results.select(table, measure, setup="full", group="embedding_agreement").value
+        for table, measure in [(found, "auc"), (own, "effect")]
+    )
+    assert 2 * area - 1 == pytest.approx(effect)
+    [members], [controls] = (
+        results.select(found, f"{r}_rate").value for r in ("member", "control")
+    )
+    assert members > controls + 0.1
