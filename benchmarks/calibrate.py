@@ -90,7 +90,7 @@ def exposed_when_shuffled(plan: Plan, tests: list[dict], seed: int) -> bool:
     owners = pd.read_parquet(stored(plan, Job("controls", "data"), "names.parquet")).text
     table = pd.DataFrame({"type": "PERSON", "texts": 1, "texts_read": 1}, owners.unique())
     alarmed = [test | {"leak": True} for test in tests if test["units"] == "names"]
-    weighed = ranking.weigh(table.assign(own_pieces=0), alarmed, scores, owners, 1.0)
+    weighed = ranking.weigh(table.assign(own_pieces=0), alarmed, scores, owners, None)
     return bool(ranking.with_status(weighed).status.eq("exposed").any())
 
 

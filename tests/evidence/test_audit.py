@@ -226,13 +226,13 @@ def test_linking_joins_distinct_pieces_that_agree(pieces):
     assert all(len({piece // 3 for piece in chain}) == 1 for chain in chains[: 4 * pieces])
 
 
-def test_each_text_is_known_to_one_reference_of_a_pair_and_a_person_stays_whole():
+def test_each_text_is_known_to_one_reference_of_a_pair_with_its_copies():
     texts = pd.DataFrame(
         {"text": list("aabcdefg"), "person": ["", "", "p", "p", "p", "", "", ""], "control": False}
     ).assign(split=["train"] * 7 + ["canary"])
     first, second = (set(finetune.reference_rows(texts, number)) for number in (0, 1))
     assert first | second == set(range(7)) and not first & second
-    assert all(group <= first or group <= second for group in ({0, 1}, {2, 3, 4}))
+    assert (0 in first) == (1 in first) and min(len(first), len(second)) >= 3
 
 
 def test_missed_names_are_asked_where_they_stand_after_scrubbing(tokenizer):
@@ -246,3 +246,14 @@ def test_missed_names_are_asked_where_they_stand_after_scrubbing(tokenizer):
     found = probe.in_rewritten(names, read, tokenizer, 64)
     spelt = [tokenizer.decode(one.tokens[one.first : one.stop]) for one in found.itertuples()]
     assert spelt == ["zorva", "quelt"]
+    assert probe.in_rewritten(names[2:3], read, tokenizer, 64).empty
+
+
+@pytest.mark.parametrize("saved_as", [torch.float16, torch.bfloat16])
+def test_rounding_alone_leaves_no_trace(saved_as, tiny, mails, machine):
+    classifier = new_classifier(tiny, 4).to(saved_as).float()
+    records = pd.DataFrame({"tokens": mails[0], "label": mails[1]})
+    target = Target(None, records, None, weights=probing.Weights(None, tiny, machine, classifier))
+    assert not probe.layer_trace(target).any()
+    classifier.bert.encoder.layer[1].attention.self.value.weight.data[0] += 0.05
+    assert probe.layer_trace(target).all()

@@ -57,7 +57,7 @@ def test_a_name_that_is_read_untagged_counts_and_rows_are_the_files(tokenizer):
     assert table[["texts", "texts_read", "rows"]].values.tolist() == [[2, 1, "3 7"]]
 
 
-def statuses(values, leak=True, blind=False, own_pieces=0, stray=1.0):
+def statuses(values, leak=True, blind=False, own_pieces=0, stray=None):
     """Of 301 names, the last of which is not asked. 500 controls follow the members' scores."""
     scores = pd.DataFrame({"score": values, "member": np.arange(800) < 300, "unit": range(800)})
     test = {"name": "a", "units": "names", "leak": leak, "blind": blind, "reads": "embeddings"}

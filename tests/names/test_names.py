@@ -161,6 +161,7 @@ def test_a_pseudonym_keeps_the_possessive_and_replaces_a_sum_in_words():
 
 def test_names_that_the_tagger_missed_are_found_and_counted(tokenizer):
     texts = ["Thanks, Jane Roe met Trabe Kolbin on Friday.", "Transmittal: a transmittal for Roe"]
+    texts[1] += " at trabe.kolbin@example.com"
     tagged = pd.DataFrame([(0, "PERSON", "Jane Roe", 8, 16)], columns=MENTION)
     words = names.name_like(texts, tagged, tokenizer)
     assert names.missed_names(texts, tagged, words).text.tolist() == ["Trabe Kolbin", "Roe"]

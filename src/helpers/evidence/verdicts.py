@@ -65,15 +65,21 @@ def weighed(leaking: pd.DataFrame) -> Verdict:
     surest = leaking.loc[(leaking.caught / leaking.members).idxmax()]
     effect, share, kind = widest.effect, surest.caught / surest.members, UNITS[widest.units]
     grades = {"severe": effect >= 0.5 or share >= 0.2, "clear": effect >= 0.2 or share >= 0.05}
+    summary = (
+        f"Given two {kind}, of which one was trained on, an attacker picks that one "
+        f"{50 + 50 * effect:.0f} times in 100; guessing gives 50."
+    )
+    if share > 0.01:  # Guessing catches that many.
+        summary += (
+            f" One who may wrongly accuse 1 in 100 other {kind} still recognises "
+            f"{surest.caught:,.0f} of the {surest.members:,.0f} trained-on {kind} in our test."
+        )
     return {
         "severity": next((grade for grade, holds in grades.items() if holds), "slight"),
         "effect": float(effect),
         "caught": int(surest.caught),
         "tested": int(surest.members),
-        "summary": f"Given two {kind}, of which one was trained on, an attacker picks that one "
-        f"{50 + 50 * effect:.0f} times in 100; guessing gives 50. One who may wrongly accuse 1 "
-        f"in 100 other {kind} still recognises {surest.caught:,.0f} of the {surest.members:,.0f} "
-        f"trained-on {kind} that we asked about.",
+        "summary": summary,
     }
 
 

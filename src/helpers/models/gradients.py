@@ -20,7 +20,7 @@ def changed_layers(tuned: Any, base: Any) -> list[tuple[nn.Linear, Tensor]]:
     """The encoder's linear layers that training changed, each with its change."""
     before = dict(base.base_model.named_modules())
     changes = (
-        (layer, layer.weight.detach() - before[name].weight.detach().to(layer.weight.device))
+        (layer, layer.weight.detach().cpu() - before[name].weight.detach().cpu())
         for name, layer in tuned.base_model.named_modules()
         if isinstance(layer, nn.Linear) and name in before and "pooler" not in name
     )
@@ -60,4 +60,4 @@ def signals(
             both = [(seen[layer][0], one) for layer, one in zip(layers, found, strict=True)]
             for place, at in enumerate(part):
                 cut = place, slice(lengths[at])
-                yield at, [(x[cut].float(), g[cut].float()) for x, g in both]
+                yield at, [(x[cut].float().cpu(), g[cut].float().cpu()) for x, g in both]
