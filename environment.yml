@@ -55,6 +55,6 @@ dependencies:
       - warcio>=1.8
       - py3langid>=0.4
       - phonenumbers>=9.0
-      - python-stdnum>=2.1
+      - python-stdnum>=2.2
       - playwright>=1.45
       - import-linter>=2.18

@@ -11,6 +11,8 @@ from helpers.errors import InputError
 from helpers.models.fast.networks import LastLayerNetwork, WholeNetwork
 from helpers.models.hardware import choose_machine
 from helpers.models.loading import new_classifier
+from helpers.names.mentions import rewrite, scrub
+from helpers.names.remedies import pseudonym
 from helpers.pipeline.methods import methods
 from helpers.settings import studies
 from helpers.settings.config import Hardware, Recipe
@@ -223,13 +225,13 @@ def test_scrubbing_and_pseudonyms():
         ("PERSON", "Jane Roe", 23, 31),
     ]
     mentions = pd.DataFrame(spans, columns=["type", "text", "start", "end"]).assign(row=0)
-    assert nb.rewrite(texts, mentions, nb.scrub) == [
+    assert rewrite(texts, mentions, scrub) == [
         "[PERSON] paid [MONEY] to [PERSON].",
         "No names.",
     ]
-    replaced = nb.rewrite(texts, mentions, functools.partial(nb.pseudonym, "secret"))[0]
-    assert replaced.count(nb.pseudonym("secret", "PERSON", "jane roe")) == 2
-    assert nb.pseudonym("guess", "PERSON", "jane roe") not in replaced
+    replaced = rewrite(texts, mentions, functools.partial(pseudonym, "secret"))[0]
+    assert replaced.count(pseudonym("secret", "PERSON", "jane roe")) == 2
+    assert pseudonym("guess", "PERSON", "jane roe") not in replaced
     assert "Jane" not in replaced and "4,500" not in replaced
 
 

@@ -82,6 +82,7 @@ def test_changing_each_setting_changes_the_key_of_every_job_that_read_it(
         "Study.checkpoint": str(outside / "my-model/checkpoint-152"),
         "Study.sources": dict.fromkeys([*plan.study.source_names, "16"], [str(tmp_path / "text")]),
         "Entities.ner_model": str(tmp_path / "model"),
+        "Entities.second_ner_model": str(tmp_path / "model"),
     }
     stored, checked, unkeyed = {job: plan.finished(job) for job in plan.jobs}, set(), []
     study = plan.study.model_copy(update={"sources": plan.study.sources | {"16": ["embedded"]}})

@@ -33,9 +33,7 @@ def _installed(package: str) -> str | None:
 def package_revision(package: str) -> str:
     version = _installed(package) or (DEFAULT_VERSION if package == DEFAULT_MODEL else None)
     if version is None:
-        raise InputError(
-            f"`entities.ner_model`: {package} is neither a folder nor an installed spaCy model."
-        )
+        raise InputError(f"The tagger {package} is neither a folder nor an installed spaCy model.")
     return f"{package}-{version}"
 
 
@@ -54,7 +52,7 @@ def check(model: str, types: Sequence[str]) -> None:
             return
         folder = Path(module.origin).parent
     if not (folder / "meta.json").is_file():
-        raise InputError(f"`entities.ner_model`: {folder} holds no spaCy model.")
+        raise InputError(f"The tagger's folder {folder} holds no spaCy model.")
     labels = json.loads((folder / "meta.json").read_text(encoding="utf-8")).get("labels", {})
     known = sorted({*labels.get("ner", []), *labels.get("entity_ruler", [])})
     if unknown := [kind for kind in types if kind not in known]:
