@@ -275,7 +275,7 @@ def test_an_mbox_is_cut_as_the_standard_library_cuts_it(texts, tmp_path):
 def test_a_split_below_other_folders(tmp_path):
     names = [f"dev/{language}/{split}/a/1.txt" for language in "xy" for split in ("train", "test")]
     rows = open_corpus([str(write_all(dict.fromkeys(names, "A text"), "zip", tmp_path))]).rows
-    assert [row[1:] for row in rows] == [("a", "train"), ("a", "test")] * 2
+    assert [row[1:3] for row in rows] == [("a", "train"), ("a", "test")] * 2
 
 
 def test_mailboxes_in_a_ready_split(tmp_path):
@@ -283,7 +283,7 @@ def test_mailboxes_in_a_ready_split(tmp_path):
         f"{split}/{k}.mbox": mbox(message(t)) for split in ("train", "val") for t, k in ROWS
     }
     rows = open_corpus([str(write_all(contents, "zip", tmp_path))]).rows
-    assert {row[1:] for row in rows} == {(k, s) for _, k in ROWS for s in ("train", "test")}
+    assert {row[1:3] for row in rows} == {(k, s) for _, k in ROWS for s in ("train", "test")}
 
 
 def test_unused_columns_are_not_kept(tmp_path, monkeypatch):

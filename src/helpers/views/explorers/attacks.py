@@ -3,7 +3,7 @@
 import ipywidgets as widgets
 import pandas as pd
 
-from helpers.evidence.attacks import outcome, record
+from helpers.evidence.attacks import Attack, outcome, record
 from helpers.storage.results import select
 from helpers.views.explorers.parts import Explorer, as_html, marked, menu, on_change, row, text
 from helpers.views.plots.tables import p_value
@@ -40,7 +40,7 @@ class AttackExplorer(Explorer):
         tests = tests[(tests.dataset == self.dataset.value) & (tests.setup == setup)]
         rows = [
             [
-                f"{text(record(test._asdict()).title)}<br><small>{text(test.question)}</small>",
+                _heading(record(test._asdict())),
                 text(test.access),
                 *(
                     self._rate(role, s, test.name)
@@ -61,6 +61,10 @@ class AttackExplorer(Explorer):
         self.view.value = (
             as_html(["Attack", "Access", *rates, "Effect", "p", "Outcome"], rows) + note
         )
+
+
+def _heading(attack: Attack) -> str:
+    return f"{text(attack.title)}<br><small>{text(attack.question)}</small>"
 
 
 def _by_size(band: str) -> tuple[str, int]:
