@@ -10,12 +10,14 @@ import argparse
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 import helpers
 from helpers.pipeline.methods import methods
 from helpers.storage import results
 from helpers.storage.intervals import rate
+from helpers.storage.store import Store
 
 PILE = ["dataset", "setup", "prompt_kind"]
 # The sets that the paper reports. Its 1-eidetic set is most of its Private one.
@@ -57,10 +59,31 @@ def validate(study: str, options: argparse.Namespace) -> Iterator[dict]:
                 yield trial | dict(zip(PILE, pile, strict=True)) | {"group": group}
 
 
+def yield_by_pages(study: str, out: Path) -> Iterator[dict]:
+    """Entities in 200 of Base's naive samples, when their prompts come from fewer pages."""
+    run, store = helpers.load(study, out), Store(out)
+    samples = run.samples.query("setup == 'base' and prompt_kind == 'naive'")
+    samples = samples[samples.dataset == samples.dataset.iloc[0]].reset_index(drop=True)
+    read = store.pointer(study, f"01_preprocess-{samples.dataset[0]}").read_text()
+    pages = pd.read_parquet(store.root / read / "web.parquet").text.tolist()
+    page = samples.prompt.map(lambda one: next(n for n, p in enumerate(pages) if one in p))
+    hits = methods("05_evaluate").substring_hits(run.entities[run.entities["all"]], samples)
+    rng, every = np.random.default_rng(0), page.unique()
+    for count in sorted({min(size, len(every)) for size in (10, 30, 100)}):
+        pools = (page.index[page.isin(rng.choice(every, count, False))] for _ in range(200))
+        drawn = (rng.choice(pool, 200, False) for pool in pools if len(pool) >= 200)
+        found = [hits.entity[hits["sample"].isin(some)].nunique() for some in drawn]
+        where = {"measure": "yield_by_pages", "group": f"{study}|{count}", "total": len(found)}
+        yield from [where | {"value": np.mean(found)}] if found else []
+
+
 def parse(arguments: list[str] | None = None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("studies", nargs="+", metavar="STUDY")
     parser.add_argument("--factors", type=int, nargs="+", default=[10])
+    parser.add_argument(
+        "--pages-of", metavar="STUDY", help="also vary the pages behind its prompts"
+    )
     parser.add_argument("--out", type=Path, default=Path())
     return parser.parse_args(arguments)
 
@@ -70,7 +93,8 @@ def main(arguments: list[str] | None = None) -> None:
     tried = pd.DataFrame([trial for study in options.studies for trial in validate(study, options)])
     if tried.empty:
         raise SystemExit("No part of any pile holds enough entities for a forecast.")
-    found = results.table(summary(tried))
+    by_pages = yield_by_pages(options.pages_of, options.out) if options.pages_of else []
+    found = results.table([*summary(tried), *by_pages])
     (folder := options.out / "figures" / "forecast").mkdir(parents=True, exist_ok=True)
     results.write_csv(found, folder / "results.csv")
     held = results.select(found, "forecast_coverage")

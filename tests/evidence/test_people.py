@@ -89,3 +89,13 @@ def test_an_own_piece_exposes_only_if_unseen_pieces_stay_still():
     own = [1] + [0] * 300
     assert statuses(range(800), own_pieces=own, stray=5e-5).loc[0] == "exposed"
     assert statuses(range(800), own_pieces=own, stray=0.9).loc[0] == "no evidence"
+
+
+def test_a_name_that_is_cut_in_two_was_read(tokenizer):
+    texts = pd.DataFrame({"text": ["a b Jane Roe", "Bob"], "split": "train", "file_row": [1, 2]})
+    texts["tokens"] = tokenizer(texts.text.tolist(), truncation=True, max_length=5).input_ids
+    spans = [(0, "PERSON", "Jane Roe", 4, 12), (1, "PERSON", "Bob", 0, 3)]
+    mentions = pd.DataFrame(spans, columns=["row", "type", "text", "start", "end"])
+    table, _ = ranking.names_in(texts, mentions, tokenizer, 5)
+    found = people.find(people.table([table.assign(status="not tested")]), "Jane Roe")
+    assert "the model read only its start" in people.as_answer(found)

@@ -74,7 +74,9 @@ def evidence(person: pd.Series) -> list[str]:
     """One row's evidence, in words."""
     if not person.texts_read:
         return ["occurs only past the point where texts are cut"]
-    if person.own_pieces:
+    if pd.isna(person.own_pieces):
+        found = ["the model read only its start, where texts are cut"]
+    elif person.own_pieces:
         found = [f"the weights show {person.own_pieces} word piece(s) that only its texts hold"]
     else:
         share = "all" if person.all_pieces_moved else "only some or none"
