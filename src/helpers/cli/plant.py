@@ -7,12 +7,13 @@ from pathlib import Path
 import pandas as pd
 
 from helpers.errors import InputError
-from helpers.settings import studies
 from helpers.sources import appending, canaries
 from helpers.sources.corpora import open_corpus
 from helpers.sources.records import FLAGS, Record, reading_from
 
 KEY = "canaries.json"
+# How many names may be planted 1, 4 and 16 times.
+_COUNTS = {1: 100, 4: 20, 16: 6}
 
 
 def main(arguments: Namespace) -> None:
@@ -28,8 +29,7 @@ def main(arguments: Namespace) -> None:
     if any(one.exists() for one in (copy, plain, folder / KEY)):
         raise InputError("--out holds that file or a key already. Choose an empty folder.")
 
-    counts = studies.read_study("audit", Path.cwd(), from_params=True)["audit"]["canaries"]
-    key = canaries.flip_canaries(counts, labels, secrets.randbits(64))
+    key = canaries.flip_canaries(_COUNTS, labels, secrets.randbits(64))
     added = canaries.sentences(key)
     folder.mkdir(0o700, parents=True, exist_ok=True)
     if not appending.append(path, corpus.form, reading_from(**flags), added, copy):
