@@ -8,5 +8,6 @@ def rate(hits: int, total: int) -> dict[str, float]:
     hits, total = int(hits), int(total)
     if total == 0:
         return {"hits": 0, "total": 0}
-    low, high = binomtest(hits, total).proportion_ci(method="wilson")
+    # Against the rate itself, scipy skips the slow search for a p-value that we do not use.
+    low, high = binomtest(hits, total, hits / total).proportion_ci(method="wilson")
     return {"hits": hits, "total": total, "value": hits / total, "low": low, "high": high}
