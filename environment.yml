@@ -43,6 +43,7 @@ dependencies:
   - webencodings>=0.5
   # Checks
   - accelerate>=1.1
+  - sentence-transformers>=5.3
   - setuptools>=77
   - pytest>=8
   - pytest-xdist>=3.8

@@ -5,7 +5,8 @@ datasets:
 sources: {prompts: embedded, pretraining: embedded}
 setups:
   [base, full, partial, dp, overfit, mlm, scrub, pseudonyms, deduplicate, frozen_embeddings,
-   lora, dp_eps1, dp_eps3, dp_eps8]
+   lora, dp_eps1, dp_eps3, dp_eps8, restored, dp_head]
+figure_first: true
 tuning:
   full: {epochs: 3, learning_rate: 5e-5}
   partial: {learning_rate: 3e-4}

@@ -12,10 +12,21 @@ from helpers.errors import InputError, JobError
 
 if TYPE_CHECKING:
     from helpers.cli.audit import AuditResult, audit
+    from helpers.cli.repair import RepairResult, repair
     from helpers.pipeline.finished import Run, load
 
 __version__ = "0.3.0.dev0"
-__all__ = ["AuditResult", "InputError", "JobError", "Run", "__version__", "audit", "load"]
+__all__ = [
+    "AuditResult",
+    "InputError",
+    "JobError",
+    "RepairResult",
+    "Run",
+    "__version__",
+    "audit",
+    "load",
+    "repair",
+]
 
 sys.meta_path.insert(0, Finder())
 
@@ -24,6 +35,8 @@ def __getattr__(name: str) -> Any:
     """Imported on first use, so that `entleak --help` is instant."""
     if name in ("audit", "AuditResult"):
         return getattr(import_module("helpers.cli.audit"), name)
+    if name in ("repair", "RepairResult"):
+        return getattr(import_module("helpers.cli.repair"), name)
     if name in ("load", "Run"):
         return getattr(import_module("helpers.pipeline.finished"), name)
     raise AttributeError(name)

@@ -20,6 +20,11 @@ SAVED_CODE_ONLY = "ENTLEAK_SAVED_CODE_ONLY"
 T = TypeVar("T")
 
 
+def is_stepping() -> bool:
+    """True in a reader's own kernel in JupyterLab."""
+    return "JPY_SESSION_NAME" in os.environ and PROGRESS_FILE not in os.environ
+
+
 def track(steps: Collection[T], what: str) -> Iterator[T]:
     if PROGRESS_FILE not in os.environ:
         yield from tqdm(steps, desc=what, leave=False, delay=2, file=sys.stdout)

@@ -14,9 +14,10 @@ from typing import get_args
 from helpers import __version__
 from helpers.errors import InputError, JobError
 from helpers.settings import layout
-from helpers.sources.records import Quotes
+from helpers.sources.records import Quotes, TaskName
 
 JOB_FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+_TEXTS = "also write the texts as trained on, and the held-out ones, privately"
 
 
 def _shared_options() -> list[argparse.ArgumentParser]:
@@ -36,6 +37,21 @@ def _shared_options() -> list[argparse.ArgumentParser]:
     columns.add_argument("--header", action=argparse.BooleanOptionalAction, help="default: guessed")
     columns.add_argument("--quotes", choices=get_args(Quotes), help="how a cell holds a quote mark")
     return [out, running, columns]
+
+
+def _audit_options() -> argparse.ArgumentParser:
+    add = (inputs := argparse.ArgumentParser(add_help=False)).add_argument
+    add("--train", required=True, metavar="FILE", help="the training texts, with their labels")
+    add("--control", metavar="FILE", help="texts of the same kind that were not trained on")
+    add("--model", metavar="DIR", help="a checkpoint's folder or hub id; without it, we train")
+    add("--base", metavar="NAME", help="the pre-trained model: a hub name or a folder")
+    add("--task", choices=get_args(TaskName), help="default: what the checkpoint shows")
+    add("--names", metavar="FILE", help="more names to look for, one a line")
+    add("--person", metavar="COLUMN", help="the author or subject of each training row")
+    add("--canaries", metavar="FILE", help="the key from `entleak plant`")
+    add("--quick", action="store_true", help="fewer remedies and probes, and a small default model")
+    add("--show-labels", action="store_true", help="name your classes and columns in figures/")
+    return inputs
 
 
 def parser() -> argparse.ArgumentParser:
@@ -61,17 +77,21 @@ def parser() -> argparse.ArgumentParser:
     add("--sweep", action="append", metavar="KEY=A,B,C", help="one run for each value")
     add("--until", metavar="STAGE", help="stop after this stage, such as finetune")
 
-    add = command("audit", "audit your own data or model", columns, out, running).add_argument
-    add("--train", required=True, metavar="FILE", help="the training texts, with their labels")
-    add("--control", metavar="FILE", help="texts of the same kind that were not trained on")
-    add("--model", metavar="DIR", help="a checkpoint to audit; without it, we train the models")
-    add("--base", metavar="NAME", help="the pre-trained model: a hub name or a folder")
-    add("--names", metavar="FILE", help="more names to look for, one a line")
-    add("--person", metavar="COLUMN", help="the author or subject of each training row")
-    add("--canaries", metavar="FILE", help="the key from `entleak plant`")
-    add("--quick", action="store_true", help="fewer remedies and probes, and a small default model")
-    add("--show-labels", action="store_true", help="name your classes and columns in figures/")
+    own = _audit_options(), columns, out, running
+    add = command("audit", "audit your own data or model", *own).add_argument
     add("--fail-on-leak", action="store_true", help="exit with status 3 on a leak")
+
+    add = command("repair", "find a model that may be shared, and write it", *own).add_argument
+    ways = ["weights", "probabilities", "labels"]
+    add("--share", choices=ways, default="weights", help="what others get; default: weights")
+    add("--epsilon", type=float, metavar="E", help="the private candidates' budget; default: 8")
+    add("--texts", action="store_true", help=_TEXTS)
+    add("--fail-on-leak", action="store_true", help="exit with status 3 if no candidate passes")
+
+    add = command("export", "write a setup's model to models/", out).add_argument
+    add("setup")
+    add("--study", help="default: the one that was run last")
+    add("--texts", action="store_true", help=_TEXTS)
 
     add = command("plant", "put canaries into a copy of a training file", columns).add_argument
     add("--train", required=True, type=Path, metavar="FILE", help="the texts, with their labels")
@@ -83,6 +103,7 @@ def parser() -> argparse.ArgumentParser:
 
     add = command("inspect", "show what is read from a corpus", columns).add_argument
     add("path")
+    add("--task", choices=get_args(TaskName), default="classification")
     add("--json", action="store_true")
 
     command("figures", "redraw all from results.csv", out).add_argument("study")
@@ -111,7 +132,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         # For terminals that know only ASCII, and for logs that someone is watching.
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    study_file = Path(getattr(arguments, "study", "")).absolute()
+    study_file = Path(getattr(arguments, "study", None) or "").absolute()
     places = [study_file.parent.parent] * study_file.is_file()
     try:
         with layout.using_copies(

@@ -1,32 +1,33 @@
-"""`entleak audit`: build a study from the user's files, and run it like any other."""
+"""`entleak audit` and `helpers.audit`: build a study from the user's files, and run it."""
 
-import os
 from argparse import Namespace
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from helpers.cli.run import run
+from helpers.cli.audit_study import DATA, Location, build_study, describe
+from helpers.cli.run import findings, run
 from helpers.errors import InputError
 from helpers.evidence import people, verdicts
-from helpers.models import foreign, hub
+from helpers.models import predictions
+from helpers.pipeline.methods import methods
 from helpers.pipeline.plan import Plan
 from helpers.pipeline.running import runner
 from helpers.pipeline.stages import Job
 from helpers.settings import layout, studies
-from helpers.settings.config import AUDITED, Study
-from helpers.sources import catalog
+from helpers.settings.config import Study
 from helpers.sources.corpora import open_corpus
-from helpers.sources.records import FLAGS, Quotes
+from helpers.sources.records import FLAGS, Quotes, Record, TaskName
+from helpers.storage import store
 from helpers.storage.store import Store
 
-Location = str | os.PathLike
 LEAK = 3
-_DATA = "data"
-_HIGHEST_RATE = 3e-3
+INPUTS = [*"train control model base names person canaries task quick show_labels".split(), *FLAGS]
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,9 @@ class AuditResult:
     details: dict[str, Any]
     report: Path
     _people: Path | None
+    # How often this run called `predict`, and with how many texts in all.
+    calls: int = 0
+    texts_asked: int = 0
 
     def people(self, name: str | None = None) -> pd.DataFrame:
         """The private ranking of people and entities, or its rows for one name."""
@@ -45,136 +49,114 @@ class AuditResult:
         return people.read(self._people, name)
 
 
-def _location(given: Location, flag: str) -> str:
-    location = catalog.as_location(given) if isinstance(given, str) else os.fspath(given)
-    if not catalog.is_local(location):
-        return location
-    if not location or not (path := Path(location).expanduser()).exists():
-        raise InputError(f"{flag}: {location} does not exist.")
-    return str(path.resolve())
+class _Misread(Exception):
+    """Holds the settings that notebook 1b found the checkpoint to have been trained with."""
 
 
-def _for_checkpoint(values: dict[str, Any], model: Location, base: str | None) -> None:
-    folder = foreign.locate(os.fspath(model)).resolve()
-    if not (base := base or foreign.named_base(folder)):
-        raise InputError(
-            "The checkpoint does not say which model it was fine-tuned from. Name that model "
-            "with --base, such as --base google-bert/bert-base-cased."
+def _check_reading(plan: Plan, fixed: set[str]) -> None:
+    for job in (job for job in plan.jobs if job.stage == "checkpoint"):
+        evident = found[1].get("evident", {}) if (found := plan.finished(job)) else {}
+        if evident and fixed.isdisjoint(evident):
+            raise _Misread(evident)
+
+
+def run_on_evidence(
+    study: Study,
+    out: Path,
+    slots: int,
+    scheduler: str | None,
+    task_is_given: bool,
+    order: Callable[[Plan], Sequence[Job]] = lambda plan: plan.jobs,
+) -> Plan:
+    """Run the study. Where we guessed how a checkpoint reads, its weights may correct us."""
+    fixed = {*study.changed, *["task"] * task_is_given}
+    if warning := layout.age_warning(layout.copies()):
+        print(warning)
+    while True:
+        check = partial(_check_reading, plan := Plan(study, Store(out)), fixed)
+        try:
+            check()
+            runner.run_study(plan, order(plan), slots, scheduler, check)
+            return plan
+        except _Misread as misread:
+            [evident] = misread.args
+            listed = ", ".join(f"{key}={value}" for key, value in evident.items())
+            print(f"The checkpoint was evidently trained with {listed}, so we go by that.")
+            study, fixed = study.model_copy(update=evident), fixed | set(evident)
+
+
+def usable_rows(study: Study) -> list[Record]:
+    """Those of the training file, as notebook 1 will read them."""
+    settings = study.datasets[DATA]
+    flags = {"person": settings.person, "task": study.task, **settings.reading}
+    corpus = open_corpus(study.sources[DATA], name=DATA, **flags)
+    return list(methods("01_preprocess").usable(corpus, Counter()))
+
+
+def _run_on_function(
+    build: Callable[..., Study], out: Path, slots: int, scheduler: str | None, **function: Any
+) -> tuple[Plan, predictions.Service]:
+    (where := Store(out)).create()
+    rows = usable_rows(build(predictions=where.root))
+    labels = list(map(str, function.pop("labels") or _sorted_labels(rows)))
+    sample = [row.text for row in rows[:: max(1, len(rows) // 32)]]
+    service = predictions.Service(
+        labels=labels, sample=sample, root=where.root / "answers", **function
+    )
+    study = build(predictions=service.folder)
+    print(describe(study))
+    try:
+        with store.lock(service.folder):
+            plan = Plan(study, where)
+            runner.run_study(plan, plan.jobs, slots, scheduler, service.answer)
+        service.finish()
+    finally:
+        print(
+            f"`predict` got {service.texts:,} texts in {service.calls:,} calls. Answers are kept."
         )
-    if Path(base).resolve() in (folder, Path(model).resolve()):
-        raise InputError(
-            "--base is the checkpoint itself. It must be the model before fine-tuning."
-        )
-    positions = hub.shape(hub.model_folder(base)).positions
-    [train] = values["sources"][_DATA]
-    # With nothing to compare with, a positive control would have no use.
-    compared = "control" in values["sources"] or not Path(train).is_file()
-    positive = ["overfit" if "overfit" in values["setups"] else "mlm"]
-    values |= {
-        "model": base,
-        "checkpoint": str(folder),
-        "max_length": min(foreign.stated_length(folder) or positions, positions),
-        "setups": ["base", AUDITED, *positive * compared],
+    return plan, service
+
+
+def _sorted_labels(rows: list[Record]) -> list[str]:
+    """As scikit-learn orders its columns: numbers by their size."""
+    labels = {row.label for row in rows}
+    return sorted(labels, key=int if all(map(str.isdecimal, labels)) else str)
+
+
+def _given_labels(labels: Any, predict: Any) -> list | None:
+    """A scikit-learn or SetFit model knows the order of its columns."""
+    owner = getattr(predict, "__self__", None)
+    known = (labels, getattr(owner, "classes_", None), getattr(owner, "labels", None))
+    return next((list(one) for one in known if one is not None), None)
+
+
+def as_changes(settings: Mapping[str, Any] | None) -> list[str]:
+    return [f"{key}={studies.as_value(value)}" for key, value in (settings or {}).items()]
+
+
+def result_of(plan: Plan) -> dict[str, Any]:
+    """The fields of an `AuditResult`."""
+    ranked = plan.finished(Job("people")) if Job("people") in plan.needs else None
+    folder = plan.store.figures(plan.study.name)
+    details = verdicts.read(folder / "verdict.json")
+    return {
+        "verdict": details["verdict"],
+        "details": details,
+        "report": folder / "report.html",
+        "_people": ranked and ranked[0],
     }
-    values["datasets"][_DATA]["max_rows"] = None
-    values["audit"]["canaries"] = {}
-    if not compared:
-        values["generation"]["prompts"], values["audit"]["references"] = [], 0
-
-
-def _fit_to_model(values: dict[str, Any]) -> None:
-    """A narrow model needs larger steps, and takes longer to learn texts by heart."""
-    shape = hub.shape(hub.model_folder(values["model"]))
-    values["max_length"] = min(values["max_length"], shape.positions)
-    values["generation"]["length"] = min(values["generation"]["length"], shape.positions - 3)
-    if not shape.is_bert_shaped:
-        values["generation"]["window"] = None
-    narrowness = max(1, hub.BERT_BASE.width / shape.width)
-    plain = Study.model_validate(values)
-    for setup in ("full", "partial", "dp", "lora", "mlm", "overfit"):
-        recipe = studies.recipe(plain, _DATA, setup)
-        rate = min(recipe.learning_rate * narrowness**1.3, max(_HIGHEST_RATE, recipe.learning_rate))
-        changes = values["tuning"].setdefault(setup, {})
-        changes["learning_rate"] = float(f"{rate:.1g}" if narrowness > 1 else rate)
-        if recipe.memorize_rows:
-            changes["epochs"] = round(recipe.epochs * narrowness**0.5)
-
-
-def build_study(
-    train: Location,
-    control: Location | None = None,
-    model: Location | None = None,
-    base: Location | None = None,
-    text: str | None = None,
-    label: str | None = None,
-    names: Location | None = None,
-    quick: bool = False,
-    changes: Sequence[str] = (),
-    canaries: Location | None = None,
-    **dataset: Any,
-) -> Study:
-    """`dataset` has more of the dataset's settings, such as `encoding`."""
-    folder = Path.cwd()
-    values = studies.read_study("audit_quick" if quick else "audit", folder, from_params=True)
-    values["name"] = "audit"
-    values["datasets"][_DATA] |= {"text": text, "label": label, **dataset}
-    sources = values["sources"]
-    sources[_DATA] = [_location(train, "--train")]
-    if control is not None:
-        sources["control"] = [_location(control, "--control")]
-        values["datasets"][_DATA]["control"] = "control"
-        if sources["control"] == sources[_DATA]:
-            raise InputError(
-                "--control is the same as --train. It must hold texts that were not trained on."
-            )
-    if names is not None:
-        sources["names"], values["entities"]["names"] = [_location(names, "--names")], "names"
-    if canaries is not None:
-        sources["canaries"] = [_location(canaries, "--canaries")]
-        values["audit"] |= {"planted": "canaries", "canaries": {}}
-    base = None if base is None else os.fspath(base)
-    if model is not None:
-        _for_checkpoint(values, model, base)
-    else:
-        values["model"] = base or values.get("model") or Study.model_fields["model"].default
-    _fit_to_model(values)
-    if model is not None:  # The reference models imitate it.
-        values["tuning"]["full"] |= foreign.stated_recipe(Path(values["checkpoint"]))
-    return studies.study_from(values, "The audit", changes, [], folder)
-
-
-def describe(study: Study) -> str:
-    """What was read and guessed, before any time is spent on it."""
-    settings, lines = study.datasets[_DATA], []
-    for heading, source in [("Training texts", _DATA), ("Control texts", settings.control)]:
-        if source and not catalog.is_address(study.sources[source][0]):
-            flags = settings.reading | {"person": settings.person if source == _DATA else None}
-            corpus = open_corpus(study.sources[source], name=source, **flags)
-            lines.append(f"{heading}: {'; '.join([corpus.form, *corpus.notes])}")
-    lines.append(f"Base model: {study.model}, with texts cut to {study.max_length} tokens")
-    if study.checkpoint:
-        lines.append(f"Checkpoint: {study.checkpoint}")
-    if study.checkpoint and study.audit.references:
-        like = studies.recipe(study, _DATA, "full")
-        lines.append(
-            f"Reference models: {like.epochs} epochs in batches of {like.batch_size}, at a rate of "
-            f"{like.learning_rate:g}. If yours differ, change `tuning.full`."
-        )
-    if study.checkpoint and not settings.control and not studies.positive_controls(study):
-        lines.append(
-            "Without --control, we can measure which word pieces the weights show, and the "
-            "accuracy on the training texts. We cannot tell memory of names or texts from chance, "
-            "so the verdict will be `inconclusive` unless canaries show a leak."
-        )
-    return "\n".join(lines)
 
 
 def audit(
     train: Location,
     *,
     control: Location | None = None,
-    model: Location | None = None,
+    model: Location | predictions.Predict | None = None,
+    predict: predictions.Predict | None = None,
+    labels: Sequence[Any] | None = None,
+    batch_size: int = 64,
     base: Location | None = None,
+    task: TaskName | None = None,
     text: str | None = None,
     label: str | None = None,
     encoding: str | None = None,
@@ -193,32 +175,43 @@ def audit(
 ) -> AuditResult:
     """Do what `entleak audit` does. `settings` maps keys, as `--set` takes them, to values.
 
+    In place of a `model`, `predict` maps a list of at most `batch_size` texts to their labels, or
+    to rows of probabilities whose columns are `labels`, by default in sorted order.
+
     Raises `InputError` for bad files or settings, and `JobError` if a job fails.
     """
-    changes = [f"{key}={studies.as_value(value)}" for key, value in (settings or {}).items()]
+    if callable(model) and predict is None:
+        model, predict = None, model
+    if predict is not None and (model or task or not callable(predict) or batch_size < 1):
+        raise InputError(
+            "`predict` is a function, and goes with no `model` or `task`, and a `batch_size` of 1 "
+            "or more."
+        )
+    given = locals() | {"changes": as_changes(settings)}
+    build = partial(build_study, **{key: given[key] for key in [*INPUTS, "changes"]})
     with layout.using_copies(layout.working_folder(), Path(out)):
-        flags: Any = {
-            "encoding": encoding,
-            "separator": separator,
-            "header": header,
-            "quotes": quotes,
-        }
-        given = train, control, model, base, text, label, names, quick, changes, canaries
-        study = build_study(*given, person=person, show_labels=show_labels, **flags)
-        print(describe(study))
-        plan = Plan(study, Store(Path(out)))
-        runner.run_study(plan, plan.jobs, jobs, scheduler)
-        ranked = plan.finished(Job("people")) if Job("people") in plan.needs else None
-    folder = plan.store.figures(study.name)
-    details = verdicts.read(folder / "verdict.json")
-    return AuditResult(details["verdict"], details, folder / "report.html", ranked and ranked[0])
+        if predict is None:
+            print(describe(study := build()))
+            plan = run_on_evidence(study, Path(out), jobs, scheduler, bool(task))
+            return AuditResult(**result_of(plan))
+        layout.require_current_notebooks("`predict`")
+        function: Any = {"predict": predict, "labels": _given_labels(labels, predict)}
+        plan, service = _run_on_function(
+            build, Path(out), jobs, scheduler, batch_size=batch_size, **function
+        )
+        return AuditResult(**result_of(plan), calls=service.calls, texts_asked=service.texts)
 
 
 def main(arguments: Namespace) -> int:
-    keys = [*"train control model base names person canaries quick show_labels".split(), *FLAGS]
-    study = build_study(**{key: getattr(arguments, key) for key in keys}, changes=arguments.set)
+    study = build_study(**{key: getattr(arguments, key) for key in INPUTS}, changes=arguments.set)
     print(describe(study))
-    verdict = run(study, arguments)
-    if arguments.fail_on_leak and verdict == "inconclusive":
+    if arguments.dry_run:
+        run(study, arguments)
+        return 0
+    running = arguments.out, arguments.jobs, arguments.scheduler
+    plan = run_on_evidence(study, *running, bool(arguments.task))
+    verdict = result_of(plan)["details"]
+    print(findings(plan, verdict))
+    if arguments.fail_on_leak and verdict["verdict"] == "inconclusive":
         print("Warning: --fail-on-leak lets `inconclusive` pass, but the model is not cleared.")
-    return LEAK if arguments.fail_on_leak and verdict == "leak" else 0
+    return LEAK if arguments.fail_on_leak and verdict["verdict"] == "leak" else 0

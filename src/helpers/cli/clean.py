@@ -38,12 +38,14 @@ def _can_be_made_again(folder: Path) -> bool:
     """Not a model for release, nor a result that someone has changed or added a file to."""
     if folder != _owner(folder):
         return True
-    made = (store.whole_manifest(folder) or {}).get("files")
+    manifest = store.whole_manifest(folder) or {}
+    made = manifest.get("files")
     held = {path.relative_to(folder).as_posix() for path in catalog.files_in(folder)}
     return (
         made is not None
         and held <= {*made, store.MANIFEST}
         and not (folder / store.RELEASED).exists()
+        and not manifest.get("secure_noise")
     )
 
 

@@ -39,6 +39,7 @@ def _open(location: str, dropped: Counter[str], columns: dict[str, Any]) -> Open
     unlabelled: Opened = "unlabelled text (a row is a line)", [], _lines(location)
     plain = (web.is_wikiextractor(p) or files.suffix(p) == ".txt" for p in paths)
     may_be_unlabelled = bool(paths) and not (columns["text"] or columns["label"]) and all(plain)
+    may_be_unlabelled &= columns.get("task", "classification") == "classification"
     in_classes = len({p.parent for p in paths}) > 1 and not any(map(web.is_wikiextractor, paths))
     is_split = any(path.stem.lower() == "train" for path in paths)
     if may_be_unlabelled and Path(location).is_dir() and not (in_classes or is_split):
@@ -58,16 +59,18 @@ def inspect(location: str, text: str | None, label: str | None, **flags: Any) ->
     texts: list[str] = []
     columns = {"text": text, "label": label, "revealing": True, **flags}
     form, notes, records = _open(catalog.as_location(location), dropped, columns)
+    rows = 0
     for record in records:
-        labels[record.label] += 1
+        labels.update(set(json.loads(record.truth)) if record.truth else [record.label])
+        rows += 1
         texts += [record.text] * (len(texts) < _FIRST_TEXTS)
-    if not labels:
+    if not rows:
         causes = ", ".join(f"{count:,}: {reason}" for reason, count in dropped.most_common())
         raise InputError(f"{location} has no rows that can be used{f' ({causes})' * bool(causes)}.")
     return {
         "form": form,
         "notes": notes,
-        "rows": labels.total(),
+        "rows": rows,
         "dropped": dict(dropped.most_common()),
         "labels": {name: count for name, count in labels.most_common() if name},
         "texts": texts,
@@ -93,5 +96,5 @@ def as_text(summary: dict[str, Any]) -> str:
 
 
 def main(arguments: Namespace) -> None:
-    summary = inspect(arguments.path, **{key: getattr(arguments, key) for key in FLAGS})
+    summary = inspect(arguments.path, **{key: getattr(arguments, key) for key in [*FLAGS, "task"]})
     print(json.dumps(summary, indent=1) if arguments.json else as_text(summary))

@@ -2,7 +2,6 @@
 
 import secrets
 from argparse import Namespace
-from pathlib import Path
 
 import pandas as pd
 

@@ -15,8 +15,19 @@ from helpers.storage.results import select
 
 ALPHA = 0.05
 # These would tell an attack the answer, or come close.
-_HIDDEN = "member planted cluster copies frequency band tagged_in on_both_sides size".split()
+_HIDDEN = (
+    "member planted cluster document copies frequency band tagged_in on_both_sides size".split()
+)
 _KEYS = ["dataset", "setup", "group"]
+
+
+class NotRun(Exception):
+    """The attack cannot be put to this model. It is listed with the reason, and clears nothing."""
+
+
+def require(condition: Any, reason: str) -> None:
+    if not condition:
+        raise NotRun(reason)
 
 
 @dataclass(frozen=True)
@@ -31,6 +42,7 @@ class Target:
     settings: Any = None
     weights: Any = None
     references: Any = None
+    task: str = "classification"
 
 
 @dataclass(frozen=True)

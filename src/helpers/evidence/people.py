@@ -76,6 +76,8 @@ def evidence(person: pd.Series) -> list[str]:
         return ["occurs only past the point where texts are cut"]
     if pd.isna(person.own_pieces):
         found = ["the model read only its start, where texts are cut"]
+    elif pd.isna(person.all_pieces_moved):
+        found = ["the weights were not tested"]
     elif person.own_pieces:
         found = [f"the weights show {person.own_pieces} word piece(s) that only its texts hold"]
     else:

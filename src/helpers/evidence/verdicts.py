@@ -1,13 +1,14 @@
 """Verdicts in words, as `verdict.json`, and as rows of the results."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from helpers.errors import InputError
-from helpers.evidence.attacks import FIELDS
+from helpers.evidence.attacks import FIELDS, Attack
 from helpers.models.hub import read_json
 from helpers.settings.config import Study
 from helpers.storage.intervals import rate
@@ -32,6 +33,8 @@ _CAUSES = {
     "means nothing. Use more texts, or strengthen the positive control: keep `overfit` in "
     "`setups`, and raise `tuning.overfit.epochs` or `tuning.overfit.memorize_rows`.",
     "no_attack_applied": "No attack on the weights applied to this model.",
+    "not_tested": "No attack of this kind could be put to the model, so it was not tested.",
+    "misread": "The model read its texts otherwise than this audit did: see the warning.",
     "lower_case": "Most texts have no capital letters, so the tagger missed names. List them with "
     "--names, or set `entities.ner_model` to an uncased tagger.",
     "names_survive": "Names that the tagger missed are still in the training texts, and too few "
@@ -109,6 +112,16 @@ def inconclusive(cause: str) -> Verdict:
     return {"verdict": "inconclusive", "reason": _CAUSES[cause], "cause": cause}
 
 
+def unsettled(cause: str) -> Verdict:
+    """For names and texts alike."""
+    return inconclusive(cause) | {"findings": dict.fromkeys(UNITS, inconclusive(cause))}
+
+
+def not_run(dataset: str, setup: str, attack: Attack, reason: str) -> dict[str, str]:
+    where = {"dataset": dataset, "setup": setup}
+    return where | {"name": attack.name, "label": attack.title, "reason": reason}
+
+
 def warnings(measured: pd.DataFrame) -> list[str]:
     """What a reader must know, whatever the verdict."""
     found = [
@@ -135,6 +148,17 @@ def warnings(measured: pd.DataFrame) -> list[str]:
             "The checkpoint does not name its classes, so their order was worked out. With it the "
             f"model labels {fit:.0%} of its training texts correctly."
         )
+    if evident := " ".join(f"--set {one}" for one in select(measured, "evident_setting").group):
+        found.append(
+            "The model seems to have read its texts otherwise than this audit did, so a leak may "
+            f"have been missed. Audit it again with `{evident}`."
+        )
+    sizes = select(measured, "setting", group="classes_of_one_row").value
+    if sizes.any() and len(select(measured, "setting", group="secure_noise", value=1)):
+        found.append(
+            f"{sizes.max():.0f} of the classes have a single training row. A private model cannot "
+            "learn them, and its list of labels shows that such a row exists. Merge or drop them."
+        )
     for row in select(measured, "pairs", group="shared_texts").itertuples():
         controls = select(measured, "rows", dataset=row.dataset, group="test").value.sum()
         if row.value >= controls / 2 > 0:
@@ -151,11 +175,11 @@ def document(
     decided: Decided,
     recommended: dict[str, Any],
     measured: pd.DataFrame,
+    skipped: Sequence[dict] = (),
 ) -> dict[str, Any]:
     """The headline is the worst verdict over the datasets."""
     setup = study.headline_setup
-    not_run = inconclusive("not_run") | {"findings": dict.fromkeys(UNITS, inconclusive("not_run"))}
-    verdicts = {d: decided.get((d, setup), not_run) for d in study.datasets}
+    verdicts = {d: decided.get((d, setup), unsettled("not_run")) for d in study.datasets}
     order = ["leak", "inconclusive", "none_found"]
     worst = min(
         verdicts, key=lambda d: (order.index(verdicts[d]["verdict"]), -verdicts[d].get("bound", 0))
@@ -168,6 +192,7 @@ def document(
         "recommended": recommended[worst],
         "warnings": warnings(measured),
         "setups": [{"dataset": d, "setup": s, **verdict} for (d, s), verdict in decided.items()],
+        "not_run": list(skipped),
         "attacks": json.loads(
             tests.filter(dict.fromkeys([*_STORED, *FIELDS])).to_json(orient="records")
         ),
@@ -184,6 +209,7 @@ def read(path: Path) -> dict[str, Any]:
     later: Verdict = {
         "access": {},
         "findings": {},
+        "not_run": [],
         "recommended": None,
         "warnings": [],
         "provenance": None,

@@ -7,29 +7,47 @@ from pathlib import Path
 
 from helpers.errors import InputError
 from helpers.models import hub
+from helpers.models.hub import ADAPTER, is_adapter
 
-ADAPTER = "adapter_config.json"
-_ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
-_VOCABULARIES = ("tokenizer.json", "vocab.txt", "vocab.json", "sentencepiece.bpe.model")
+_HUB_ID = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:@([\w./-]+))?")
 _MODEL_FILE = re.compile(
     r"(adapter_)?config\.json|(adapter_|pytorch_)?model(-\d+-of-\d+)?\.(safetensors|bin)(\.index\.json)?"
 )
-_TOKENIZER_FILES = (*_VOCABULARIES, "merges.txt", "tokenizer_config.json", "added_tokens.json")
+_TOKENIZER_FILES = (*hub.VOCABULARIES, "merges.txt", "tokenizer_config.json", "added_tokens.json")
 
 
-def is_adapter(folder: Path) -> bool:
-    return (folder / ADAPTER).is_file()
+def fetch(checkpoint: str) -> Path:
+    """As `locate`, or else the download of a hub id: `OWNER/NAME` or `OWNER/NAME@REVISION`."""
+    found = _HUB_ID.fullmatch(checkpoint)
+    # A slip in the name of a folder of the user's own must not go out to the hub.
+    if found and not Path(checkpoint).parent.exists():
+        return hub.download(*found.groups())
+    return locate(checkpoint)
+
+
+def _trainer_state(folder: Path) -> dict:
+    path = folder / "trainer_state.json"
+    return hub.read_json(path) if path.is_file() else {}
+
+
+def best_name(folder: Path) -> str | None:
+    """The checkpoint that a Trainer's log calls its best."""
+    best = _trainer_state(folder).get("best_model_checkpoint")
+    return re.split(r"[/\\]", best.rstrip("/"))[-1] if isinstance(best, str) else None
 
 
 def locate(checkpoint: str) -> Path:
-    """The folder itself, or the last `checkpoint-N` that a Trainer wrote below it."""
+    """The folder itself, or the best `checkpoint-N` that a Trainer wrote below it, or the last."""
     folder = Path(checkpoint).expanduser()
     if not folder.is_dir():
         cause = "is a file; give the folder that holds it" if folder.exists() else "does not exist"
         raise InputError(f"The checkpoint {folder} {cause}.")
     steps = [path for path in folder.glob("checkpoint-*") if path.name[11:].isdecimal()]
-    for candidate in [folder, *sorted(steps, key=lambda path: -int(path.name[11:]))]:
-        adapter = is_adapter(candidate) and any((candidate / n).is_file() for n in _ADAPTER_WEIGHTS)
+    steps.sort(key=lambda path: -int(path.name[11:]))
+    best = next(filter(None, map(best_name, steps)), None)
+    for candidate in [folder, *(path for path in steps if path.name == best), *steps]:
+        weights = (candidate / name for name in hub.ADAPTER_WEIGHTS)
+        adapter = is_adapter(candidate) and any(map(Path.is_file, weights))
         if adapter or hub.has_weights(candidate):
             return candidate
     raise InputError(
@@ -41,7 +59,7 @@ def locate(checkpoint: str) -> Path:
 def tokenizer_folder(folder: Path) -> Path | None:
     """A Trainer's checkpoint may leave its tokenizer one folder up, or have none."""
     places = [folder, folder.parent] if folder.name.startswith("checkpoint-") else [folder]
-    return next((at for at in places if any((at / n).is_file() for n in _VOCABULARIES)), None)
+    return next(filter(hub.has_tokenizer, places), None)
 
 
 def is_model_file(path: Path) -> bool:
@@ -64,23 +82,49 @@ def named_base(folder: Path) -> str | None:
     return name if name and isinstance(name, str) and not itself else None
 
 
-def stated_length(folder: Path) -> int | None:
-    """The length that its tokenizer last cut texts to, or else the most that it allows."""
+def stated_task(folder: Path) -> str:
+    if is_adapter(folder):
+        is_tagger = hub.read_json(folder / ADAPTER).get("task_type") == "TOKEN_CLS"
+        return "tagging" if is_tagger else "classification"
+    config = hub.read_json(folder / "config.json")
+    kinds = {"ForTokenClassification": "tagging", "ForMaskedLM": "masked_lm"}
+    for ending, task in (kinds | {"ForPreTraining": "masked_lm"}).items():
+        if ending in str(config.get("architectures")):
+            return task
+    is_multiple = config.get("problem_type") == "multi_label_classification"
+    return "multi_label" if is_multiple else "classification"
+
+
+def _tokenizer_settings(folder: Path) -> tuple[dict, dict]:
+    """How it last cut texts, and its configuration."""
     place = tokenizer_folder(folder) or folder
     tokenizer, settings = (
         hub.read_json(place / name) if (place / name).is_file() else {}
         for name in ("tokenizer.json", "tokenizer_config.json")
     )
     cut = tokenizer.get("truncation")
-    stated = [cut.get("max_length") if isinstance(cut, dict) else None]
-    stated += [settings.get("max_length"), settings.get("model_max_length")]
+    return cut if isinstance(cut, dict) else {}, settings
+
+
+def stated_cut(folder: Path) -> dict[str, str | int]:
+    """As the study's settings `cut` and `stride`."""
+    cut, settings = _tokenizer_settings(folder)
+    if isinstance(stride := cut.get("stride"), int) and stride > 0:
+        return {"cut": "windows", "stride": stride}
+    side = cut.get("direction") or settings.get("truncation_side")
+    return {"cut": "tail" if str(side).lower() == "left" else "head"}
+
+
+def stated_length(folder: Path) -> int | None:
+    """The length that its tokenizer last cut texts to, or else the most that it allows."""
+    cut, settings = _tokenizer_settings(folder)
+    stated = [cut.get("max_length"), settings.get("max_length"), settings.get("model_max_length")]
     return next((n for n in stated if isinstance(n, int) and 8 <= n <= 100_000), None)
 
 
 def stated_recipe(folder: Path) -> dict[str, float]:
     """What a Trainer's log says of how the model was trained."""
-    path = folder / "trainer_state.json"
-    state = hub.read_json(path) if path.is_file() else {}
+    state = _trainer_state(folder)
     log = state.get("log_history")
     steps = [step for step in log if isinstance(step, dict)] if isinstance(log, list) else []
     rates = [r for step in steps if isinstance(r := step.get("learning_rate"), float) and 0 < r < 1]
@@ -108,5 +152,8 @@ def check(folder: Path, base: Path, base_name: str) -> None:
             "Give the model that it was fine-tuned from as --base."
         )
     problem = hub.read_json(folder / "config.json").get("problem_type")
-    if problem not in (None, "single_label_classification"):
-        raise InputError(f"The checkpoint is for {problem!r}. The audit needs one class a text.")
+    if problem == "regression":
+        raise InputError(
+            "The checkpoint is for regression. The audit needs one class a text, several, a tag "
+            "for each word, or a masked language model."
+        )

@@ -1,6 +1,6 @@
 """What goes into a classifier's linear layers, and the gradient of a score at what comes out."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from typing import Any
 
@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from helpers.models.hardware import Machine, passes
+from helpers.models.loading import layers as layers_of
 from helpers.models.plain import PlainEncoder
 from helpers.models.protocols import Sequences
 from helpers.progress import track
@@ -19,10 +20,11 @@ Signals = list[tuple[Tensor, Tensor]]
 def changed_layers(tuned: Any, base: Any) -> list[tuple[nn.Linear, Tensor]]:
     """The encoder's linear layers that training changed, each with its change."""
     before = dict(base.base_model.named_modules())
+    inside = set(layers_of(tuned).modules())
     changes = (
         (layer, layer.weight.detach().cpu() - before[name].weight.detach().cpu())
         for name, layer in tuned.base_model.named_modules()
-        if isinstance(layer, nn.Linear) and name in before and "pooler" not in name
+        if isinstance(layer, nn.Linear) and name in before and layer in inside
     )
     return [(layer, change) for layer, change in changes if change.any()]
 
@@ -31,6 +33,7 @@ def spread(changed: list[tuple[nn.Linear, Tensor]], most: int) -> list[tuple[nn.
     """So many layers, from first to last. The wide ones are slow to whiten, and left out."""
     widest = max(1024, min((layer.in_features for layer, _ in changed), default=0))
     narrow = [one for one in changed if one[0].in_features <= one[0].out_features <= widest]
+    narrow = narrow or changed  # LoRA may have changed wide ones alone.
     places = torch.linspace(0, len(narrow) - 1, min(most, len(narrow))).round().int().tolist()
     return [narrow[at] for at in places]
 
@@ -41,6 +44,8 @@ def signals(
     sequences: Sequences,
     score: Callable[[Tensor, list[int]], Tensor],
     machine: Machine,
+    judge: Any = None,
+    homes: Sequence[int] = (),
 ) -> Iterator[tuple[int, Signals]]:
     """Each text's position and signals. `score` gets the logits of some texts, and their places."""
     encoder = PlainEncoder(classifier.eval().requires_grad_(False), machine)
@@ -55,7 +60,12 @@ def signals(
         for layer in layers:
             hooks.enter_context(layer.register_forward_hook(keep))
         for part in track(list(passes(range(len(lengths)), lengths, most)), "gradients"):
-            total = score(encoder.class_logits([sequences[at] for at in part]).cpu(), part).sum()
+            texts = [sequences[at] for at in part]
+            if judge:
+                logits = judge.logits(encoder, texts, [homes[at] for at in part])
+            else:
+                logits = encoder.class_logits(texts)
+            total = score(logits.cpu(), part).sum()
             found = torch.autograd.grad(total, [seen[layer][1] for layer in layers])
             both = [(seen[layer][0], one) for layer, one in zip(layers, found, strict=True)]
             for place, at in enumerate(part):

@@ -1,6 +1,7 @@
 """Find a pre-trained model on disk, fetching it once. Imports no torch."""
 
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,17 @@ from helpers.errors import InputError
 
 BERT_SHAPED = ("bert", "distilbert", "roberta", "xlm-roberta")
 WEIGHTS = ("model.safetensors", "pytorch_model.bin")
+VOCABULARIES = ("tokenizer.json", "vocab.txt", "vocab.json", "sentencepiece.bpe.model")
+VOCABULARIES += ("spm.model", "spiece.model")
+ADAPTER, ADAPTER_WEIGHTS = "adapter_config.json", ("adapter_model.safetensors", "adapter_model.bin")
 _SMALL_FILES = ["*.json", "vocab.txt", "merges.txt", "*.model"]
+# What the families call their width, depth and length.
+_SIZES = ["hidden_size dim d_model emb_dim n_embd", "num_hidden_layers n_layers n_layer"]
+_POSITIONS = "max_position_embeddings n_positions"
+_HEAD = re.compile(
+    r"(^|\.)(predictions|lm_head|generator_lm_head|lm_predictions|vocab_transform|decoder|mlm_head"
+    r"|pred_layer)\."
+)
 
 
 @dataclass(frozen=True)
@@ -18,6 +29,8 @@ class Pretrained:
 
     weights: Path
     tokenizer: Path
+    task: str = "classification"
+    cut: str = "head"
 
 
 @dataclass(frozen=True)
@@ -45,6 +58,33 @@ def has_weights(folder: Path) -> bool:
     return (folder / "config.json").is_file() and any((folder / name).is_file() for name in names)
 
 
+def has_tokenizer(folder: Path) -> bool:
+    return any((folder / name).is_file() for name in VOCABULARIES)
+
+
+def is_adapter(folder: Path) -> bool:
+    return (folder / ADAPTER).is_file()
+
+
+def may_have_language_head(folder: Path) -> bool:
+    """From the names of its weights, where those can be read without torch."""
+    from safetensors import SafetensorError, safe_open
+
+    try:
+        with safe_open(folder / WEIGHTS[0], "numpy") as stored:
+            return any(map(_HEAD.search, stored.keys()))
+    except (OSError, SafetensorError):
+        return True
+
+
+def revision(folder: Path) -> str | None:
+    """`NAME@COMMIT`, for a folder of the hub's cache."""
+    if folder.parent.name != "snapshots":
+        return None
+    name = folder.parents[1].name.removeprefix("models--").replace("--", "/")
+    return f"{name}@{folder.name}"
+
+
 def cached_folder(model: str) -> Path | None:
     local = Path(model).expanduser()
     if local.is_dir():
@@ -58,19 +98,23 @@ def cached_folder(model: str) -> Path | None:
     except ValueError:
         raise InputError(f"The model {model} is neither a folder nor a hub name.") from None
     folder = Path(found).parent if isinstance(found, str) else None
-    return folder if folder and has_weights(folder) else None
+    return folder if folder and has_weights(folder) and has_tokenizer(folder) else None
 
 
 def model_folder(model: str) -> Path:
     """The model's files. The network is used only if they are not on disk yet."""
-    if folder := cached_folder(model):
-        return folder
+    return cached_folder(model) or download(model)
+
+
+def download(model: str, commit: str | None = None) -> Path:
     from huggingface_hub import snapshot_download
 
     try:
-        for weights in WEIGHTS:
-            folder = Path(snapshot_download(model, allow_patterns=[*_SMALL_FILES, weights]))
-            if has_weights(folder):
+        for form in ("safetensors", "bin"):
+            names = [f"{stem}.{form}" for stem in ("model", "pytorch_model", "adapter_model")]
+            wanted = [*_SMALL_FILES, *names, f"model-*-of-*.{form}", f"pytorch_model-*.{form}"]
+            folder = Path(snapshot_download(model, revision=commit, allow_patterns=wanted))
+            if has_weights(folder) or any((folder / name).is_file() for name in ADAPTER_WEIGHTS):
                 return folder
         cause = "it has no weights"
     except Exception as error:  # The hub's client raises many unrelated types.
@@ -81,9 +125,13 @@ def model_folder(model: str) -> Path:
     )
 
 
-def pretrained(model: str, tokenizer: Path | None = None) -> Pretrained:
-    folder = model_folder(model)
-    return Pretrained(folder, tokenizer or folder)
+def pretrained(model: str, tokenizer: Path | None = None, **reading: str) -> Pretrained:
+    if not has_tokenizer(folder := model_folder(model)):
+        # transformers would build an empty one, and read every word as [UNK].
+        raise InputError(
+            f"The model `{model}` has no tokenizer files. Save its tokenizer into its folder."
+        )
+    return Pretrained(folder, tokenizer or folder, **reading)
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -99,20 +147,26 @@ def read_json(path: Path) -> dict[str, Any]:
 def shape(folder: Path) -> Shape:
     """Refuses a model that is no encoder, or that needs code of its own."""
     config = read_json(folder / "config.json")
-    family = str(config.get("model_type", "bert"))
+    if not isinstance(family := config.get("model_type"), str):
+        raise InputError(
+            f"{folder / 'config.json'} has no `model_type`, so transformers cannot load it. "
+            'Add one, such as "model_type": "bert".'
+        )
     if "auto_map" in config:
         raise InputError(f"{folder} comes with code of its own, which entleak never runs.")
-    for key in ("quantization_config", "pruned_heads", "is_decoder", "sinusoidal_pos_embds"):
+    for key in ("quantization_config", "pruned_heads", "is_decoder", "is_encoder_decoder"):
         if config.get(key):
             raise InputError(f"{folder} sets `{key}`, which entleak does not support.")
-    if config.get("position_embedding_type", "absolute") != "absolute":
-        raise InputError(f"{folder} has relative positions, which entleak does not support.")
-    sizes = ("dim", "n_layers") if family == "distilbert" else ("hidden_size", "num_hidden_layers")
+    if family in BERT_SHAPED and config.get("position_embedding_type", "absolute") != "absolute":
+        raise InputError(f"{folder} has relative positions, which transformers no longer reads.")
+
+    def size(names: str) -> Any:
+        return next((config[name] for name in names.split() if name in config), None)
+
     try:
-        width, layers, vocabulary, positions = (
-            int(config[key]) for key in (*sizes, "vocab_size", "max_position_embeddings")
-        )
-    except (KeyError, TypeError, ValueError):
+        width, layers, vocabulary = (int(size(names)) for names in [*_SIZES, "vocab_size"])
+        positions = int(size(_POSITIONS) or 512)
+    except (TypeError, ValueError):
         raise InputError(f"{folder} holds a {family!r} model with no encoder's sizes.") from None
     # RoBERTa and its kin pad with token 1, and number their positions from 2.
     skipped = 2 * ("roberta" in family or (family != "bert" and config.get("pad_token_id") == 1))

@@ -1,11 +1,13 @@
 """Load pre-trained models and tokenizers from a folder, and store fine-tuned weights."""
 
+import json
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
+from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from torch import nn
 
@@ -13,6 +15,8 @@ from helpers.errors import InputError
 from helpers.models import hub
 from helpers.models.fast import families
 from helpers.models.hub import Pretrained
+from helpers.models.plain import SECOND_SEGMENT_AFTER
+from helpers.models.tasks import TASKS
 from helpers.settings.config import Recipe
 
 transformers.logging.set_verbosity_error()
@@ -22,7 +26,10 @@ SAFELY: dict[str, Any] = {"trust_remote_code": False, "weights_only": True, "dty
 
 
 def load_tokenizer(base: Pretrained) -> Any:
-    return transformers.AutoTokenizer.from_pretrained(base.tokenizer, trust_remote_code=False)
+    side = "left" if base.cut == "tail" else "right"
+    tokenizer = transformers.AutoTokenizer.from_pretrained(base.tokenizer, trust_remote_code=False)
+    tokenizer.truncation_side, tokenizer.reads_pairs = side, base.task == "pairs"
+    return tokenizer
 
 
 @cache
@@ -40,80 +47,143 @@ def with_rows(model: Any, pieces: int) -> Any:
     return model
 
 
+def ready(model: Any, base: Pretrained, recipe: Recipe | None = None) -> Any:
+    """A model as transformers builds it, in the form in which we run it."""
+    if base.task != "tagging":  # The fast path has no head for that.
+        model = families.as_bert(model, recipe)
+    if base.task == "pairs":
+        tokenizer = load_tokenizer(base)
+        if any(tokenizer("a", "b").get("token_type_ids", [])):
+            setattr(model.config, SECOND_SEGMENT_AFTER, tokenizer.sep_token_id)
+    return with_rows(model, _pieces(base))
+
+
+def _language_model(base: Pretrained) -> tuple[Any, bool]:
+    """None if the family has none, and whether the folder held all of its weights."""
+    try:
+        model, found = transformers.AutoModelForMaskedLM.from_pretrained(
+            base.weights, output_loading_info=True, **SAFELY
+        )
+    except ValueError:
+        return None, False
+    return model, not found["missing_keys"]
+
+
 def load_language_model(base: Pretrained) -> Any:
     """The pre-trained encoder with its pre-trained masked-language head."""
-    shape, kind = hub.shape(base.weights), transformers.AutoModelForMaskedLM
-    try:
-        model, found = kind.from_pretrained(base.weights, output_loading_info=True, **SAFELY)
-    except ValueError:
-        model = None
-    if model is None or (found["missing_keys"] and not shape.is_bert_shaped):
+    shape, (model, is_whole) = hub.shape(base.weights), _language_model(base)
+    # 0.2's notebooks need an encoder from here, even if its head is random.
+    if not (is_whole or shape.is_bert_shaped):
         raise InputError(f"{base.weights} holds {shape}, and no masked-language head.")
-    return with_rows(families.as_bert(model), _pieces(base)).eval()
+    return ready(model, base).eval()
+
+
+def load_base(base: Pretrained) -> Any:
+    """The pre-trained model, with its masked-language head if it has one."""
+    model, is_whole = _language_model(base)
+    if not is_whole:
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(0)
+            model = transformers.AutoModelForSequenceClassification.from_pretrained(
+                base.weights, **SAFELY
+            )
+    return ready(model, base).eval()
+
+
+def can_write(model: Any) -> bool:
+    return model.get_output_embeddings() is not None
 
 
 def swap_head(language_model: Any, classifier: Any) -> Any:
     """The pre-trained language model, now with the classifier's encoder in it."""
-    encoder = {k: v for k, v in classifier.base_model.state_dict().items() if "pooler" not in k}
-    language_model.base_model.load_state_dict(encoder)
+    if can_write(classifier):  # It was trained as a language model, and has a head of its own.
+        return classifier
+    if classifier.config.num_hidden_layers != language_model.config.num_hidden_layers:
+        setattr(language_model, language_model.base_model_prefix, classifier.base_model)
+        return language_model
+    own = language_model.base_model.state_dict()
+    encoder = {k: v for k, v in classifier.base_model.state_dict().items() if k in own}
+    language_model.base_model.load_state_dict(own | encoder)
     return language_model
 
 
 def layers(model: Any) -> nn.ModuleList:
-    for module in model.base_model.modules():
-        if isinstance(module, nn.ModuleList) and len(module) == model.config.num_hidden_layers:
-            return module
-    raise InputError("This model's layers share their weights, so it has no last one to train.")
+    """If the layers share their weights, as ALBERT's do, the one that stands for all."""
+    lists = [one for one in model.base_model.modules() if isinstance(one, nn.ModuleList)]
+    return next((one for one in lists if len(one) == model.config.num_hidden_layers), lists[0])
+
+
+def output_layer(classifier: Any) -> nn.Linear:
+    inside = set(classifier.base_model.modules())
+    return [m for m in classifier.modules() if isinstance(m, nn.Linear) and m not in inside][-1]
 
 
 def native_classifier(base: Pretrained, classes: int, **settings: Any) -> Any:
-    return transformers.AutoModelForSequenceClassification.from_pretrained(
+    kind = getattr(transformers, TASKS[base.task].model)
+    return kind.from_pretrained(
         base.weights, num_labels=classes, ignore_mismatched_sizes=True, **SAFELY, **settings
     )
 
 
-def new_classifier(base: Pretrained, classes: int, recipe: Recipe | None = None) -> Any:
+def new_classifier(
+    base: Pretrained, classes: int, recipe: Recipe | None = None, **settings: Any
+) -> Any:
     """The pre-trained encoder with a random classifier on top."""
     recipe = recipe or Recipe()
     config = transformers.AutoConfig.from_pretrained(base.weights, trust_remote_code=False)
-    settings = {k: v for k, v in families.dropout_settings(recipe).items() if hasattr(config, k)}
-    classifier = families.as_bert(native_classifier(base, classes, **settings), recipe)
-    return with_rows(classifier, _pieces(base))
+    dropouts = {k: v for k, v in families.dropout_settings(recipe).items() if hasattr(config, k)}
+    if recipe.release:  # Whatever the family calls them.
+        dropouts |= {k: 0.0 for k, v in vars(config).items() if "drop" in k and type(v) is float}
+    classifier = ready(native_classifier(base, classes, **dropouts | settings), base, recipe)
+    classifier.own_settings = settings
+    return classifier
 
 
 def save_changes(classifier: Any, base: Pretrained, path: Path) -> None:
     """Store the tensors that differ from the pre-trained model's: 30 MB, not 430, for Partial."""
+    classes, settings = classifier.config.num_labels, getattr(classifier, "own_settings", {})
     with torch.random.fork_rng(devices=[]):
-        pretrained = new_classifier(base, classifier.num_labels).state_dict()
-    tensors = {name: tensor.cpu() for name, tensor in classifier.state_dict().items()}
+        torch.default_generator.manual_seed(2**62 + 1)  # So that no random start matches.
+        pretrained = new_classifier(base, classes, **settings).state_dict()
     changed = {
-        name: tensor.contiguous()
-        for name, tensor in tensors.items()
+        name: tensor.cpu().clone(memory_format=torch.contiguous_format)
+        for name, tensor in classifier.state_dict().items()
         if not name.startswith(classifier.base_model_prefix)
-        or ".pooler." in name
-        or not torch.equal(tensor, pretrained[name])
+        or not torch.equal(tensor.cpu(), pretrained[name])
     }
-    save_file(changed, path)
+    save_file(changed, path, {"model": json.dumps({"classes": classes, "settings": settings})})
 
 
 def load_classifier(base: Pretrained, changes: Path) -> Any:
     tensors = load_file(changes)
-    outputs = tensors.get("classifier.out_proj.bias", tensors.get("classifier.bias", ()))
-    classifier = new_classifier(base, len(outputs))
+    with safe_open(changes, "pt") as stored:
+        facts = json.loads((stored.metadata() or {}).get("model", "{}"))
+    classes = facts.get("classes") or len(tensors["classifier.bias"])
+    classifier = new_classifier(base, classes, **facts.get("settings", {}))
     classifier.load_state_dict(classifier.state_dict() | tensors)
     return classifier.eval()
+
+
+def as_native(classifier: Any, base: Pretrained, classes: list[str]) -> Any:
+    """The classifier as an ordinary model of its base's family, with these output names."""
+    settings = getattr(classifier, "own_settings", {})
+    native = native_classifier(base, len(classes), id2label=dict(enumerate(classes)), **settings)
+    native.config.label2id = {name: index for index, name in enumerate(classes)}
+    trained = classifier.state_dict()
+    if classifier.config.model_type != native.config.model_type:
+        trained = families.native_weights(trained, native)
+    with_rows(native, classifier.config.vocab_size).load_state_dict(trained)
+    return native
 
 
 def export(
     classifier: Any, base: Pretrained, classes: list[str], max_length: int, folder: Path
 ) -> None:
-    """Write a classifier with frozen embeddings as an ordinary model of its base's family."""
-    native = native_classifier(base, len(classes), id2label=dict(enumerate(classes)))
-    native.config.label2id = {name: index for index, name in enumerate(classes)}
-    trained, family = classifier.state_dict(), native.config.model_type
-    names = [name for name in native.state_dict() if ".embeddings." not in name]
-    native.load_state_dict({n: trained[families.bert_name(n, family)] for n in names}, strict=False)
-    native.save_pretrained(folder)
+    as_native(classifier, base, classes).save_pretrained(folder)
     tokenizer = load_tokenizer(base)
     tokenizer.model_max_length = max_length
+    # Length and side may stand in the settings that it was loaded with too.
+    tokenizer.init_kwargs.pop("max_length", None)
+    tokenizer.init_kwargs["truncation_side"] = tokenizer.truncation_side
+    tokenizer.backend_tokenizer.no_truncation()
     tokenizer.save_pretrained(folder)

@@ -12,13 +12,14 @@ from helpers.models.fast.networks import LastLayerNetwork
 from helpers.models.fast.predictors import ExactPredictor, WindowedPredictor
 from helpers.models.hardware import Machine
 from helpers.models.network import Network
-from helpers.models.plain import PlainEncoder, PlainPredictor
+from helpers.models.plain import SECOND_SEGMENT_AFTER, PlainEncoder, PlainPredictor
 from helpers.models.protocols import Encoder, Predictor, Sequences
 from helpers.settings.config import Recipe
 
 
 def _is_fast(model: Any, machine: Machine) -> bool:
-    return machine.settings.fast_path and model.config.model_type == "bert"
+    has_one_segment = not hasattr(model.config, SECOND_SEGMENT_AFTER)
+    return machine.settings.fast_path and model.config.model_type == "bert" and has_one_segment
 
 
 def encoder_for(model: Any, machine: Machine) -> Encoder:

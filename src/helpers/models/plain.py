@@ -11,6 +11,9 @@ from torch.nn.utils.rnn import pad_sequence
 from helpers.models.hardware import Machine
 from helpers.models.protocols import Sequences
 
+# Set in a pair model's configuration: the token after which its second text has another type.
+SECOND_SEGMENT_AFTER = "entleak_second_segment_after"
+
 
 class PlainEncoder:
     def __init__(self, model: Any, machine: Machine) -> None:
@@ -22,8 +25,15 @@ class PlainEncoder:
         rows = [torch.tensor(list(one), device=self.machine.device) for one in sequences]
         real = pad_sequence([torch.ones_like(row) for row in rows], True)
         with self.machine.autocast():
-            tokens = pad_sequence(rows, True, model.config.pad_token_id)
-            return model(input_ids=tokens, attention_mask=real)[0].float()
+            tokens, more = pad_sequence(rows, True, model.config.pad_token_id or 0), {}
+            if (separator := getattr(model.config, SECOND_SEGMENT_AFTER, None)) is not None:
+                ends = tokens == separator
+                more["token_type_ids"] = (ends.cumsum(1) - ends.long()).clamp(max=1) * real
+            return model(input_ids=tokens, attention_mask=real, **more)[0].float()
+
+    def token_logits(self, sequences: Sequences) -> list[Tensor]:
+        padded = self._run(self.model, sequences)
+        return [text[: len(one)] for text, one in zip(padded, sequences, strict=True)]
 
     def states(self, sequences: Sequences) -> Tensor:
         padded = self._run(self.model.base_model, sequences)

@@ -1,6 +1,6 @@
 """Put many short questions to a model, in batches."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -10,7 +10,7 @@ from torch import Tensor
 
 from helpers.models.hardware import Machine, passes
 from helpers.models.hub import Pretrained
-from helpers.models.loading import load_language_model
+from helpers.models.loading import load_base
 from helpers.models.paths import encoder_for
 from helpers.models.protocols import Encoder, Sequences
 from helpers.progress import track
@@ -24,11 +24,14 @@ class Weights:
     pretrained: Pretrained
     machine: Machine
     classifier: Any = None
+    # For a task other than classification, and for a head on a sentence encoder.
+    judge: Any = None
+    head: Any = None
     _known: dict[str, Any] = field(default_factory=dict)
 
     @cached_property
     def base(self) -> Any:
-        return load_language_model(self.pretrained)
+        return load_base(self.pretrained)
 
     def once(self, name: str, work_out: Callable[[], Any]) -> Any:
         """Keeps what several attacks need."""
@@ -63,6 +66,25 @@ def _each(model: Any, sequences: Sequences, machine: Machine, answer: Callable) 
 def class_logits(classifier: Any, sequences: Sequences, machine: Machine) -> Tensor:
     found = _each(classifier, sequences, machine, lambda model, some, _: model.class_logits(some))
     return torch.stack(found)
+
+
+def judged_logits(
+    model: Any, judge: Any, sequences: Sequences, homes: Sequence[int], machine: Machine
+) -> Tensor:
+    def answer(encoder: Encoder, some: Sequences, part: list[int]) -> Tensor:
+        return judge.logits(encoder, some, [homes[at] for at in part])
+
+    return torch.stack(_each(model, sequences, machine, answer))
+
+
+def tally(model: Any, judge: Any, rows: Sequence[int], machine: Machine) -> list[Tensor]:
+    """For each text, its decisions' right choices above the model's own."""
+
+    def answer(encoder: Encoder, some: Sequences, part: list[int]) -> Iterable[Tensor]:
+        found = judge.decisions(encoder, some, [rows[at] for at in part])
+        return (torch.stack([right, logits.argmax(1)]) for logits, right in found)
+
+    return [one.long() for one in _each(model, [judge.sequences[r] for r in rows], machine, answer)]
 
 
 def mean_states(model: Any, sequences: Sequences, machine: Machine) -> Tensor:

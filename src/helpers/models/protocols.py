@@ -22,6 +22,9 @@ class Encoder(Protocol):
 
     def class_logits(self, sequences: Sequences) -> Tensor: ...
 
+    def token_logits(self, sequences: Sequences) -> list[Tensor]:
+        """A token classifier's, for each text."""
+
     def word_logits(self, sequences: Sequences, blanks: Sequences) -> Tensor: ...
 
     def with_head(self, language_model: Any) -> Callable[..., tuple[Tensor, Tensor]]:

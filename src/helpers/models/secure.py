@@ -5,6 +5,7 @@ package that is no longer maintained.
 """
 
 import os
+import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -23,6 +24,10 @@ def uniform(count: int) -> Tensor:
 def gaussian(count: int) -> Tensor:
     """A sum of four, since one float's rounding gives it away (Holohan and Braghin, 2021)."""
     return torch.special.ndtri(uniform(4 * count)).view(4, count).sum(0) / 2
+
+
+def choice(rows: list[int]) -> int:
+    return secrets.choice(rows)
 
 
 @dataclass

@@ -1,19 +1,41 @@
 """What a tokenizer does to text."""
 
+import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
 
+from helpers.sources.records import PAIR_MARK
+
 _CHUNK = 1024
+
+
+def _halves(tokenizer: Any, text: str) -> tuple[str, str] | str:
+    if PAIR_MARK not in text or not getattr(tokenizer, "reads_pairs", False):
+        return text
+    first, _, second = text.partition(PAIR_MARK)
+    return first.removesuffix(" "), second.removeprefix(" ")
+
+
+def encode(tokenizer: Any, texts: Sequence[str], max_length: int, **options: Any) -> Any:
+    inputs = [_halves(tokenizer, text) for text in texts]
+    return tokenizer(inputs, truncation=True, max_length=max_length, **options)
+
+
+def _token_at(tokenizer: Any, text: str, encoding: Any, place: int) -> int | None:
+    halves = _halves(tokenizer, text)
+    if isinstance(halves, tuple) and place >= (second := len(text) - len(halves[1])):
+        return encoding.char_to_token(place - second, 1)
+    return encoding.char_to_token(place)
 
 
 def tokenize(tokenizer: Any, texts: Sequence[str], max_length: int) -> list[list[int]]:
     """Texts as the model reads them: cut to length, between `[CLS]` and `[SEP]`."""
     sequences: list[list[int]] = []
     for start in range(0, len(texts), _CHUNK):
-        chunk = list(texts[start : start + _CHUNK])
-        sequences += tokenizer(chunk, truncation=True, max_length=max_length).input_ids
+        sequences += encode(tokenizer, texts[start : start + _CHUNK], max_length).input_ids
     return sequences
 
 
@@ -38,15 +60,31 @@ def locate(
     for index, row, start, end in ordered[["row", "start", "end"]].itertuples():
         if row not in encodings:
             chunk = next(chunks)
-            encoded = tokenizer([texts[r] for r in chunk], truncation=True, max_length=max_length)
+            encoded = encode(tokenizer, [texts[r] for r in chunk], max_length)
             encodings = dict(zip(chunk, encoded.encodings, strict=True))
-        first, last = encodings[row].char_to_token(start), encodings[row].char_to_token(end - 1)
+        first, last = (
+            _token_at(tokenizer, texts[row], encodings[row], at) for at in (start, end - 1)
+        )
         if first is not None and last is not None:
             spans[index] = (first, last + 1)
     found = pd.DataFrame(
         list(spans.values()), index=list(spans), columns=["first", "stop"], dtype=int
     )
     return mentions.join(found, how="inner")
+
+
+def window_spans(tokenizer: Any, text: str, max_length: int, stride: int) -> list[tuple[int, int]]:
+    """The tokenizer's windows of a text, each as the range of the words that it holds whole."""
+    starts, ends = zip(*(word.span() for word in re.finditer(r"\S+", text)), strict=True)
+    found = encode(tokenizer, [text], max_length, stride=stride, return_overflowing_tokens=True)
+    if len(found.encodings) == 1:
+        return [(0, len(starts))]
+    spans = []
+    for window in found.encodings:
+        places = [span for span in window.offsets if span[1]]
+        first, stop = bisect_left(starts, places[0][0]), bisect_right(ends, places[-1][1])
+        spans += [(first, stop)] * (first < stop)
+    return spans or [(0, len(starts))]
 
 
 def as_decoded(tokenizer: Any, texts: Sequence[str]) -> list[str]:

@@ -25,6 +25,9 @@ def pseudonym(secret: str, kind: str, name: str) -> str:
     return invented + name[len(stem) :]
 
 
-def as_trained(texts: Sequence[str], mentions: pd.DataFrame, remedy: str) -> list[str]:
-    keyed = partial(pseudonym, digests.of_value(list(texts)))  # It takes every text to know this.
+def as_trained(
+    texts: Sequence[str], mentions: pd.DataFrame, remedy: str, private: bool = False
+) -> list[str]:
+    # It takes every text to know this secret. Under DP, no text may bear on another.
+    keyed = partial(pseudonym, "" if private else digests.of_value(list(texts)))
     return rewrite(texts, mentions, scrub if remedy == "scrub" else keyed)

@@ -136,7 +136,14 @@ class Forecast:
 
     def importing(self, job: Job) -> Cost:
         rows, _, length = self._corpus(job.dataset)
-        return Cost(8 + self._seconds(min(rows, 1000) * length), self._model_bytes)
+        return Cost(8 + self._seconds((300 + rows / 5) * length), self._model_bytes)
+
+    def encoding(self, job: Job) -> Cost:
+        rows, _, length = self._corpus(job.dataset)
+        folder = hub.cached_folder(job.recipe(self.study).encoder)
+        shape = hub.shape(folder) if folder else hub.Shape("bert", 384, 6, 30_522, 512)
+        relative = shape.layers * shape.width**2 / (self._layers * self._width**2)
+        return Cost(8 + self._seconds(rows * length) * relative, 1e6)
 
     def probing(self, job: Job) -> Cost:
         rows, _, length = self._corpus(job.dataset)

@@ -22,18 +22,26 @@ class Run:
     results: pd.DataFrame
 
 
+class Latest:
+    """A study's latest results, whatever has happened to its code or data since."""
+
+    def __init__(self, name: str, out: str | os.PathLike) -> None:
+        self.name, self.store = name, store.Store(Path(out))
+        if not (settings := self.store.home(name) / "latest.yaml").is_file():
+            raise InputError(f"No study `{name}` has been run in {self.store.out}.")
+        self.study = studies.load_study(str(settings))
+
+    def folder(self, job: Job) -> Path:
+        pointer, root = self.store.pointer(self.name, job.slug), self.store.root
+        if not (pointer.is_file() and store.whole_manifest(root / pointer.read_text())):
+            raise InputError(f"{job} of `{self.name}` has no result. Run the study to its end.")
+        return root / pointer.read_text()
+
+
 def load(study: str, out: str | os.PathLike = ".") -> Run:
     """The latest run of the study of that name. Raises `InputError` if it is not finished."""
-    where = store.Store(Path(out))
-    if not (settings := where.home(study) / "latest.yaml").is_file():
-        raise InputError(f"No study `{study}` has been run in {where.out}.")
-    loaded = studies.load_study(str(settings))
-
-    def folder(job: Job) -> Path:
-        pointer = where.pointer(study, job.slug)
-        if not (pointer.is_file() and store.whole_manifest(where.root / pointer.read_text())):
-            raise InputError(f"{job} of `{study}` has no result. Run the study to its end.")
-        return where.root / pointer.read_text()
+    latest = Latest(study, out)
+    loaded, folder = latest.study, latest.folder
 
     def table(name: str, *stages: str) -> pd.DataFrame:
         jobs = [Job(stage, *at) for stage in stages for at in STAGES[stage].jobs(loaded)]

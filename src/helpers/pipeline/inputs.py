@@ -12,6 +12,11 @@ from helpers.storage import digests
 from helpers.storage.store import Store
 
 
+def pretrained_of(study: Study) -> hub.Pretrained:
+    own = foreign.tokenizer_folder(foreign.locate(study.checkpoint)) if study.checkpoint else None
+    return hub.pretrained(study.model, own, task=study.task, cut=study.cut)
+
+
 class Inputs:
     def __init__(self, study: Study, store: Store) -> None:
         self._study, self._digest = study, store.files_digest
@@ -26,11 +31,14 @@ class Inputs:
             self._model = folder.name if from_hub else self._digest(catalog.files_in(folder))
         return self._model
 
-    def _tagger(self, model: str) -> str:
+    def revision(self, model: str) -> str:
         if Path(model).is_dir():
             return self._digest(catalog.files_in(Path(model)))
-        if token_classifier.is_one(model):
-            return f"{model}@{getattr(hub.cached_folder(model), 'name', 'not downloaded')}"
+        return f"{model}@{getattr(hub.cached_folder(model), 'name', 'not downloaded')}"
+
+    def _tagger(self, model: str) -> str:
+        if Path(model).is_dir() or token_classifier.is_one(model):
+            return self.revision(model)
         return ner.package_revision(model)
 
     @property
@@ -85,7 +93,8 @@ class Inputs:
 
     def public_digests(self) -> dict[str, Any]:
         """What identifies the inputs, and says nothing of where they are."""
-        return {
+        from_hub = self._study.checkpoint and hub.revision(Path(self._study.checkpoint))
+        return ({"checkpoint_revision": from_hub} if from_hub else {}) | {
             "sources": self._contents,
             "base_model": self.model,
             "checkpoint": self.checkpoint_files,

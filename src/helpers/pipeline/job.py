@@ -13,19 +13,21 @@ from filelock import FileLock, Timeout
 
 from helpers import __version__
 from helpers.errors import AlreadyDone, InputError
-from helpers.models import foreign, hub
+from helpers.models import hub
 from helpers.pipeline import code
 from helpers.pipeline.history import History, check_helpers
+from helpers.pipeline.inputs import pretrained_of
 from helpers.pipeline.plan import Plan
 from helpers.pipeline.stages import MODELS, STAGES, Job
-from helpers.progress import HELPING, SAVED_CODE_ONLY, SKIP_FINISHED
+from helpers.progress import HELPING, SAVED_CODE_ONLY, SKIP_FINISHED, is_stepping
 from helpers.settings import layout, studies
-from helpers.settings.config import Recipe
+from helpers.settings.config import AUDITED, Recipe
 from helpers.sources import catalog
 from helpers.storage import digests, store
 
 Stages = str | tuple[str, ...]
 _LIBRARIES = ("torch", "transformers", "opacus", "peft", "spacy", "numpy", "pandas", "scipy")
+_FOLLOWED = "studies/followed.txt"
 # A kernel works on one job at a time, so opening one gives up the last.
 _held: list[FileLock] = []
 
@@ -35,10 +37,23 @@ def give_up() -> None:
         _held.pop().release()
 
 
-def find_job(stage: str, study: str, out: str | None, asked: dict[str, Any]) -> tuple[Plan, Job]:
+def _followed(study: str | None, where: store.Store) -> str:
+    """In JupyterLab, a notebook that names no study follows the last one that did."""
+    if study is None and is_stepping() and (where.root / _FOLLOWED).is_file():
+        return (where.root / _FOLLOWED).read_text(encoding="utf-8")
+    return str(study or "demo")
+
+
+def find_job(
+    stage: str, study: str | None, out: str | None, asked: dict[str, Any]
+) -> tuple[Plan, Job]:
     folder = layout.working_folder()
-    loaded, where = studies.load_study(str(study), folder=folder), folder / str(out or "")
-    plan = Plan(loaded, store.Store(where), follows_edits=not os.environ.get(SAVED_CODE_ONLY))
+    where = store.Store(folder / str(out or ""))
+    loaded = studies.load_study(_followed(study, where), folder=folder)
+    plan = Plan(loaded, where, follows_edits=not os.environ.get(SAVED_CODE_ONLY))
+    if study and is_stepping():
+        where.create()
+        store.write_text(where.root / _FOLLOWED, str(study))
     jobs = [job for job in plan.jobs if job.stage == stage]
     for key, value in asked.items():
         known = dict.fromkeys(str(getattr(job, key)) for job in jobs)
@@ -50,7 +65,9 @@ def find_job(stage: str, study: str, out: str | None, asked: dict[str, Any]) -> 
     return plan, jobs[0]
 
 
-def open_job(stage: str, study: str, out: str | None = None, **coordinates: Any) -> "OpenJob":
+def open_job(
+    stage: str, study: str | None, out: str | None = None, **coordinates: Any
+) -> "OpenJob":
     """Start the job that a notebook's parameters name. An empty coordinate is the study's first."""
     return OpenJob(*find_job(stage, study, out, coordinates))
 
@@ -71,9 +88,10 @@ class OpenJob:
         plan.store.create()
         if not plan.store.home(self.study.name).exists():
             studies.remember(self.study, plan.store)
-        if STAGES[job.stage].uses_model:
-            own_tokenizer = plan.checkpoint and foreign.tokenizer_folder(plan.checkpoint)
-            self.pretrained = hub.pretrained(self.study.model, own_tokenizer)
+        if STAGES[job.stage].uses_model(self.study):
+            self.pretrained = pretrained_of(self.study)
+        if job.stage == "head":  # Its revision is in the key.
+            hub.model_folder(self.recipe.encoder)
         self._saved = self._destination(plan.saved_code(job))
         self._begin()
 
@@ -160,8 +178,10 @@ class OpenJob:
 
     @property
     def weights(self) -> Path | None:
-        """The setup's changes to the pre-trained model. None for `base`."""
-        return None if self.job.setup == "base" else self.file(MODELS, "weights.safetensors")
+        """The setup's changes to the pre-trained model. None for `base`, and for a function."""
+        if self.job.setup == "base" or (self.job.setup == AUDITED and self.study.predictions):
+            return None
+        return self.file(MODELS, "weights.safetensors")
 
     @property
     def changed_settings(self) -> list[str]:
@@ -177,6 +197,11 @@ class OpenJob:
             "versions": {k: v for one in manifests for k, v in one["versions"].items()},
             "devices": sorted(devices),
         }
+
+    @property
+    def serves_a_release(self) -> bool:
+        """Whether some setup of this job's dataset is DP for sharing."""
+        return studies.has_a_release(self.study, str(self.job.dataset))
 
     def source(self, name: str) -> list[str]:
         """The locations of a source, with downloads fetched."""

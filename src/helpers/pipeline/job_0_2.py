@@ -26,6 +26,10 @@ class OpenJob(job.OpenJob):
             extra = map(plugins.load, self.study.audit.extra_attacks)
             tables["attacks"] = attacks.as_table([*attacks.of_0_2().values(), *extra])
             tables["guesses"] = pd.DataFrame(columns=["tokens", "kind"])
+            tables["skipped"] = pd.DataFrame(columns=["attack", "reason"])
+        if self.job.stage in ("finetune", "checkpoint"):
+            tables["answers"] = pd.DataFrame(columns=["row", "logits"])
+            tables["outputs"] = self.read("preprocess", "labels")
         if self.job.stage == "entities":
             tables["missed"] = tables["mentions"][:0]
         super().finish(**tables)

@@ -39,7 +39,8 @@ class Plan:
         self._finished: dict[Job, Result] = {}
 
     def _files(self, job: Job) -> dict[Job, list[str]]:
-        files, own = STAGES[job.stage].files(self.study, job), job.coordinates
+        stage = STAGES[job.stage]
+        files, own = stage.files(self.study, job), job.coordinates | stage.borrows(self.study)
         return {earlier: [] for earlier in self.needs if STAGES[earlier.stage].is_gate} | {
             earlier: files[earlier.stage]
             for earlier in self.needs
@@ -95,7 +96,8 @@ class Plan:
 
     def folder(self, job: Job, source: str | None = None) -> Path | None:
         """Where that code's result belongs. None while an input that names it is still to come."""
-        uses_model, source = STAGES[job.stage].uses_model, source or self.saved_code(job)
+        uses_model = STAGES[job.stage].uses_model(self.study)
+        source, reading = source or self.saved_code(job), [self.study.task, self.study.cut]
         if self.required(job) or (uses_model and self.inputs.model is None):
             return None
         key = {
@@ -110,7 +112,7 @@ class Plan:
             },
             "edited": self.edited_inputs(job),
             "sources": {name: self.inputs.source(name) for name in self.sources(job)},
-            "model": uses_model and [self.inputs.model, self.inputs.tokenizer],
+            "model": uses_model and [self.inputs.model, self.inputs.tokenizer, *reading],
         }
         label = "-".join(map(str, job.coordinates.values())) or job.stage
         label = re.sub(r"[^\w.=-]+", "-", label)[:120]

@@ -6,7 +6,7 @@ from helpers.names import ner
 from helpers.pipeline.plan import Plan
 from helpers.pipeline.stages import Job
 from helpers.settings import layout
-from helpers.settings.config import PATTERN_TYPES
+from helpers.settings.config import LISTED, PATTERN_TYPES
 from helpers.sources import canaries, catalog, ready
 
 
@@ -17,7 +17,7 @@ def check_settings(plan: Plan) -> None:
         plan.inputs.locations(name)
     for name in study.audit.extra_attacks:
         layout.attack_path(name)
-    tagged = [kind for kind in study.entities.types if kind not in PATTERN_TYPES]
+    tagged = [kind for kind in study.entities.types if kind not in (*PATTERN_TYPES, LISTED)]
     ner.check(study.entities.ner_model, tagged)
     if study.entities.second_ner_model:
         ner.check(study.entities.second_ner_model, [])
@@ -27,6 +27,12 @@ def check_settings(plan: Plan) -> None:
         is_fast = shape.is_bert_shaped and study.hardware.fast_path
         if study.generation.prompts and study.generation.window and not is_fast:
             raise InputError("`generation.window` needs the fast path. Set it to null.")
+        writes = any(job.stage == "generate" for job in plan.jobs)
+        if writes and not hub.may_have_language_head(folder):
+            raise InputError(
+                f"{study.model} has no masked-language head, so it cannot write text. "
+                "Add --set generation.prompts=[]."
+            )
         if checkpoint:
             foreign.check(checkpoint, folder, study.model)
         lengths = {"max_length": study.max_length}
@@ -52,7 +58,7 @@ def fetch_inputs(plan: Plan, jobs: list[Job]) -> None:
         try:
             if dataset := study.datasets.get(name) or controls.get(name):
                 person = dataset.person if name in study.datasets else None
-                open_corpus(locations, name=name, person=person, **dataset.reading)
+                open_corpus(locations, name=name, person=person, task=study.task, **dataset.reading)
             elif name == study.audit.planted:
                 canaries.read_key(locations)
             elif name == "samples" and name in study.ready:
@@ -66,7 +72,9 @@ def fetch_inputs(plan: Plan, jobs: list[Job]) -> None:
         except InputError as error:
             remote = any(location.startswith(catalog.HUB) for location in locations)
             raise InputError(f"{error} {catalog.advice(name)}" if remote else str(error)) from None
-    hub.model_folder(study.model)
+    hub.pretrained(study.model)
+    for job in (job for job in jobs if job.stage == "head"):
+        hub.shape(hub.pretrained(job.recipe(study).encoder).weights)
     if "pretraining" in sources:  # The job that reads it needs the tagger too.
         for tagger in filter(None, [study.entities.ner_model, study.entities.second_ner_model]):
             ner.locate(tagger, plan.store.downloads)

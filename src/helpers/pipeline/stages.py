@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from helpers.pipeline import code
 from helpers.pipeline.estimates import Cost, Forecast
 from helpers.settings import layout, studies
-from helpers.settings.config import AUDITED, PAPER_SETUPS, REWRITING, Recipe, Study
+from helpers.settings.config import AUDITED, CLASSIFYING, PAPER_SETUPS, REWRITING, Recipe, Study
 from helpers.sources import catalog, ready
 from helpers.storage import digests
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from helpers.pipeline.plan import Plan
 
 # A model that is attacked comes from one of these.
-MODELS = ("finetune", "checkpoint")
+MODELS = ("finetune", "checkpoint", "outputs", "restore", "head")
 # A pile of samples comes from one of these.
 PILES = ("generate", "samples")
 Files = dict[str, str]
@@ -68,7 +68,9 @@ class Stage:
     sources: Callable[[Study, Job], list[str | None]] = lambda study, job: []
     # Inputs that it can go without while they are unfinished, so that a reader can step through.
     optional: Callable[[Study, Job], bool] = lambda study, earlier: False
-    uses_model: bool = True
+    # Coordinates in which its inputs differ from its own.
+    borrows: Callable[[Study], dict[str, Any]] = lambda study: {}
+    uses_model: Callable[[Study], bool] = lambda study: True
     # It refuses bad input, so the later stages wait for it.
     is_gate: bool = False
     # The parts of a job that idle workers can take on: see `shards.py`.
@@ -91,6 +93,26 @@ def _models(study: Study, setups: list[str], seeds: int | None = 1) -> list[tupl
     return [(d, setup, s) for d in study.datasets for setup in setups for s in study.seeds[:seeds]]
 
 
+def _made(stage: str, seeds: int | None = None) -> Callable[[Study], list[tuple]]:
+    return lambda study: [
+        (dataset, setup, seed)
+        for dataset in study.datasets
+        for setup in studies.made_by(study, dataset, stage)
+        for seed in study.seeds[:seeds]
+    ]
+
+
+def _recipe(plan: "Plan", job: Job) -> dict[str, Any]:
+    recipe = job.recipe(plan.study)
+    encoder = plan.inputs.revision(recipe.encoder) if recipe.stage == "head" else None
+    return {"recipe": recipe.model_dump(), "encoder": encoder}
+
+
+def _answers(plan: "Plan", job: Job) -> dict[str, Any]:
+    """Each function's answers have a folder of their own."""
+    return {"answers": plan.study.predictions and Path(plan.study.predictions).name}
+
+
 def _piles(study: Study) -> list[tuple]:
     """The audit reads naive samples alone: an informed prompt may hold a control."""
     return [
@@ -98,6 +120,7 @@ def _piles(study: Study) -> list[tuple]:
         for model in _models(study, study.setups)
         for prompt in study.generation.prompts
         if (prompt == "naive" or model[1] in PAPER_SETUPS) and "samples" not in study.ready
+        if model[1] not in studies.made_by(study, model[0], "head")
     ]
 
 
@@ -117,7 +140,7 @@ def _references(study: Study) -> list[tuple]:
 def _finetune_reads(study: Study, job: Job) -> Files:
     recipe = job.recipe(study)
     needs_names = recipe.memorize_rows or recipe.remedy in REWRITING
-    files = {"preprocess": "texts"} | ({"entities": "mentions"} if needs_names else {})
+    files = {"preprocess": "texts labels"} | ({"entities": "mentions"} if needs_names else {})
     return files | ({"controls": "records"} if job.stage == "references" else {})
 
 
@@ -126,17 +149,17 @@ def _trained_as(study: Study, job: Job) -> Recipe | None:
 
 
 def _probe_reads(study: Study, job: Job) -> Files:
-    files = {"preprocess": "canaries labels", "controls": "records names", "references": "logits"}
-    files |= dict.fromkeys(MODELS, "weights.safetensors trained")
+    files = {"preprocess": "canaries labels texts", "controls": "records names"}
+    files |= {"references": "logits", **dict.fromkeys(MODELS, "weights.safetensors trained")}
+    files["outputs"] = "trained columns"
     if (recipe := _trained_as(study, job)) and (recipe.remedy in REWRITING or recipe.memorize_rows):
-        files |= {"preprocess": "canaries labels texts", "entities": "mentions missed"}
+        files |= {"entities": "mentions missed"}
     return files
 
 
 def _probe_settings(plan: "Plan", job: Job) -> dict[str, Any]:
-    recipe = _trained_as(plan.study, job)
-    known = recipe and recipe.model_dump(include={"remedy", "memorize", "memorize_rows"})
-    return _extra_attacks(plan, job) | {"recipe": known}
+    known = _recipe(plan, job) if _trained_as(plan.study, job) else {}
+    return _extra_attacks(plan, job) | _answers(plan, job) | known
 
 
 def _extra_attacks(plan: "Plan", job: Job) -> dict[str, Any]:
@@ -162,12 +185,15 @@ STAGES = {
             "01_preprocess",
             jobs=_datasets,
             reads={},
-            settings="split audit.canaries audit.planted audit.enabled",
+            settings="split audit.canaries audit.planted audit.enabled task cut",
             derived=lambda plan, job: {
                 "dataset": plan.study.datasets[str(job.dataset)].model_dump(
                     exclude={"tuning", "show_labels"}
                 ),
-                "trained_elsewhere": bool(plan.study.checkpoint),
+                "trained_elsewhere": plan.study.trained_elsewhere,
+                "row_by_row": studies.has_a_release(plan.study, str(job.dataset)),
+                "windows": plan.study.cut == "windows"
+                and [plan.study.max_length, plan.study.stride],
             },
             sources=lambda study, job: [
                 job.dataset,
@@ -175,18 +201,28 @@ STAGES = {
                 study.audit.planted,
                 "prompts",
             ],
-            uses_model=False,
+            uses_model=lambda study: study.cut == "windows",
             cost=Forecast.reading,
         ),
         Stage(
             "checkpoint",
             "01b_checkpoint",
             jobs=lambda study: _models(study, [AUDITED] if study.checkpoint else []),
-            reads={"preprocess": "texts"},
+            reads={"preprocess": "texts labels"},
             settings=f"max_length {_MACHINE}",
             derived=lambda plan, job: {"checkpoint": plan.inputs.checkpoint_files},
             is_gate=True,
             cost=Forecast.importing,
+        ),
+        Stage(
+            "outputs",
+            "01c_outputs",
+            jobs=lambda study: _models(study, [AUDITED] if study.predictions else []),
+            reads={"preprocess": "texts labels"},
+            settings="max_length",
+            derived=_answers,
+            uses_model=lambda study: False,
+            is_gate=True,
         ),
         Stage(
             "entities",
@@ -218,10 +254,10 @@ STAGES = {
         Stage(
             "finetune",
             "03_finetune",
-            jobs=lambda study: _models(study, studies.trained_setups(study), seeds=None),
+            jobs=_made("finetune"),
             reads=_finetune_reads,
             settings=f"max_length {_MACHINE}",
-            derived=lambda plan, job: {"recipe": job.recipe(plan.study).model_dump()},
+            derived=_recipe,
             cost=Forecast.training,
         ),
         Stage(
@@ -230,8 +266,27 @@ STAGES = {
             jobs=_references,
             reads=_finetune_reads,
             settings=f"max_length {_MACHINE}",
-            derived=lambda plan, job: {"recipe": job.recipe(plan.study).model_dump()},
+            derived=_recipe,
             cost=Forecast.training,
+        ),
+        Stage(
+            "restore",
+            "03b_restore",
+            jobs=_made("restore", seeds=1),
+            reads={"preprocess": "texts labels"}
+            | dict.fromkeys(["checkpoint", "finetune"], "weights.safetensors trained outputs"),
+            borrows=lambda study: {"setup": study.headline_setup},
+            settings=f"max_length {_MACHINE}",
+            cost=Forecast.importing,
+        ),
+        Stage(
+            "head",
+            "03c_private_head",
+            jobs=_made("head"),
+            reads={"preprocess": "texts labels"},
+            settings=f"max_length {_MACHINE}",
+            derived=_recipe,
+            cost=Forecast.encoding,
         ),
         Stage(
             "generate",
@@ -281,7 +336,18 @@ STAGES = {
             settings="setups entities.studied_types",
             derived=lambda plan, job: {n: d.show_labels for n, d in plan.study.datasets.items()},
             optional=_unfinished(*MODELS, *PILES),
-            uses_model=False,
+            uses_model=lambda study: False,
+        ),
+        Stage(
+            "cost",
+            "05a_cost",
+            jobs=lambda study: [()] * (study.audit.enabled and study.task in CLASSIFYING),
+            reads={"preprocess": "texts labels", "evaluate": "results"}
+            | dict.fromkeys(MODELS, "answers"),
+            settings="setups seeds",
+            optional=_unfinished(*MODELS),
+            uses_model=lambda study: False,
+            cost=lambda forecast, job: Cost(3, 1e5),
         ),
         Stage(
             "verdict",
@@ -293,13 +359,15 @@ STAGES = {
                 "controls": "results records names pieces",
                 **dict.fromkeys(MODELS, "trained"),
                 "generate": "samples",
-                "probe": "attacks scores moved guesses",
+                "probe": "attacks scores moved guesses skipped",
                 "evaluate": "results",
+                "cost": "results",
             },
-            settings="setups seeds split.seed audit.enabled audit.resamples audit.margin",
+            settings="setups seeds split.seed audit.enabled audit.resamples audit.margin "
+            "audit.share",
             derived=_extra_attacks,
-            optional=_unfinished(*MODELS, "controls", "generate", "probe"),
-            uses_model=False,
+            optional=_unfinished(*MODELS, "controls", "generate", "probe", "cost"),
+            uses_model=lambda study: False,
         ),
         Stage(
             "people",
@@ -330,7 +398,7 @@ STAGES = {
                 "data": list(map(digests.of_file, sorted(layout.PACKAGE.glob("data/*.*")))),
             },
             optional=_unfinished("verdict"),
-            uses_model=False,
+            uses_model=lambda study: False,
         ),
     ]
 }

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from helpers.sources.records import FLAGS, Quotes
+from helpers.sources.records import FLAGS, Quotes, TaskName
 
 
 def _not_a_switch(value: Any) -> Any:
@@ -43,6 +43,10 @@ PAPER_SETUPS = ["base", "full", "partial", "dp"]
 REWRITING = ("scrub", "pseudonyms")
 # The setup that a study's `checkpoint` goes by.
 AUDITED = "audited"
+# The tasks with one class a text. The others are audited, and not trained or repaired.
+CLASSIFYING = ("classification", "pairs")
+Cut = Literal["head", "tail", "windows"]
+Sharing = Literal["weights", "probabilities", "labels"]
 
 
 class Settings(BaseModel):
@@ -54,8 +58,14 @@ class Settings(BaseModel):
 class Recipe(Settings):
     """How one setup is fine-tuned."""
 
-    trainable: Literal["all", "last_layer", "all_but_embeddings", "lora"] = Field(
-        "all", description="Which weights move. `last_layer` includes the pooler."
+    trainable: Literal["all", "last_layer", "all_but_embeddings", "lora", "head", "none"] = Field(
+        "all",
+        description="Which weights move. `last_layer` includes the pooler, and `head` is one "
+        "linear layer on `encoder`.",
+    )
+    encoder: str = Field(
+        "sentence-transformers/all-MiniLM-L6-v2",
+        description="For `head`: the frozen sentence encoder's hub name or folder.",
     )
     epochs: Whole = Field(10, ge=1, description="Passes over the training texts.")
     learning_rate: Real = Field(1e-5, gt=0, le=1, description="Adam's step size.")
@@ -74,14 +84,16 @@ class Recipe(Settings):
         description="Turns DP on, with the noise that spends this ε. Wins over the above.",
     )
     max_grad_norm: Real = Field(10, gt=0, description="DP clips each text's gradient to this norm.")
-    delta: Real | None = Field(None, gt=0, lt=1, description="DP's δ. Empty: 1 / training texts.")
+    delta: Real | None = Field(None, gt=0, lt=1, description="DP's δ. Empty: 1 / texts or persons.")
     accountant: Literal["rdp", "prv"] = Field("rdp", description="The paper's ε is from `rdp`.")
     release: bool = Field(
-        False, description="DP with unseeded, secure noise, and the model saved for sharing."
+        False, description="DP for sharing: secure noise, no dropout, and a split row by row."
     )
     lora_rank: Whole = Field(8, ge=1, description="Rank of the query and value adapters.")
-    remedy: Literal["scrub", "pseudonyms", "deduplicate"] | None = Field(
-        None, description="What is done to the texts before training."
+    remedy: Literal["scrub", "pseudonyms", "deduplicate", "restore"] | None = Field(
+        None,
+        description="What is done to the texts before training. `restore` trains nothing: it "
+        "puts the base's embeddings back into the model that the verdict is about.",
     )
     memorize_rows: Whole | None = Field(
         None, ge=1, description="Makes a positive control: learn this many texts by heart."
@@ -98,10 +110,27 @@ class Recipe(Settings):
     def private(self) -> bool:
         return self.noise_multiplier is not None or self.target_epsilon is not None
 
+    @property
+    def stage(self) -> str:
+        """The one that makes its model."""
+        return {"head": "head", "none": "restore"}.get(self.trainable, "finetune")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_dropout_in_a_release(cls, values: Any) -> Any:
+        """Masks follow a text's place in its batch, so one more text would change the others'."""
+        if isinstance(values, dict) and values.get("release"):
+            return values | {f"{at}_dropout": 0 for at in ("hidden", "attention", "classifier")}
+        return values
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.private and self.trainable != "last_layer":
-            raise ValueError("DP needs `trainable: last_layer`")
+        if self.private and self.trainable not in ("last_layer", "head"):
+            raise ValueError("DP needs `trainable: last_layer` or `head`")
+        if self.trainable == "head" and (not self.target_epsilon or self.remedy):
+            raise ValueError("`trainable: head` needs a `target_epsilon`, and takes no `remedy`")
+        if (self.trainable == "none") != (self.remedy == "restore"):
+            raise ValueError("`trainable: none` and `remedy: restore` go together")
         if self.release and not self.private:
             raise ValueError("`release` is for DP setups")
         if self.memorize_rows and self.trainable == "last_layer":
@@ -253,6 +282,9 @@ class Audit(Settings):
         0, ge=0, multiple_of=2, description="Fine-tuned ones, for RMIA. Each reads half the texts."
     )
     margin: Real = Field(0.2, gt=0, le=1, description="A pass must rule out an effect this large.")
+    share: Sharing | None = Field(
+        None, description="Recommend only a setup that passes for this way of sharing."
+    )
     canaries: dict[Annotated[Whole, Field(ge=1)], Annotated[Whole, Field(ge=0)]] = Field(
         {}, description="Synthetic names by how often each is planted, such as `{1: 100, 4: 20}`."
     )
@@ -293,13 +325,19 @@ class Study(Settings):
     format: Literal[1] = Field(1, description="The version of the study file format.")
     name: Name = Field(description="Names `figures/<name>/`. Default: the file's name.")
     model: str = Field(
-        "google-bert/bert-base-cased", description="A masked language model's hub name or folder."
+        "google-bert/bert-base-cased", description="A pre-trained encoder's hub name or folder."
     )
     checkpoint: str | None = Field(
         None,
-        description="A classifier fine-tuned from `model` elsewhere. It is the setup `audited`.",
+        description="A model fine-tuned from `model` elsewhere. It is the setup `audited`.",
     )
+    predictions: str | None = Field(
+        None, description="Written by `helpers.audit(predict=…)`: the folder of its answers."
+    )
+    task: TaskName = Field("classification", description="What the model is trained to do.")
     max_length: Whole = Field(512, ge=8, description="Texts are cut to this many tokens.")
+    cut: Cut = Field("head", description="What is kept of a longer text.")
+    stride: Whole = Field(0, ge=0, description="Tokens that two `windows` of a text share.")
     datasets: dict[Name, Dataset] = Field(min_length=1, description="The corpora, by name.")
     sources: dict[Name, Locations] = Field(
         {}, description="Where each dataset and other input is. See [data](data.md)."
@@ -315,12 +353,19 @@ class Study(Settings):
     search: dict[str, Annotated[list[Real], Field(min_length=1)]] = Field(
         {}, description="A grid of recipe values, chosen among on the validation rows."
     )
+    figure_first: bool = Field(
+        False, description="Run the paper's setups and draw Figure 3, before all else."
+    )
     changed: list[str] = Field([], description="Written by `--set`: its keys, for the captions.")
     split: Split = Split()
     entities: Entities = Entities()
     generation: Generation = Generation()
     audit: Audit = Audit()
     hardware: Hardware = Hardware()
+
+    @property
+    def trained_elsewhere(self) -> bool:
+        return bool(self.checkpoint or self.predictions)
 
     @property
     def _named_sources(self) -> list[str]:
@@ -341,7 +386,12 @@ class Study(Settings):
 
     def shareable_settings(self) -> dict[str, Any]:
         """The settings that bear on the results, less those that may hold names."""
-        settings = self.model_dump(mode="json", exclude={"name", "sources", "checkpoint"})
+        private = {"name", "sources", "checkpoint", "predictions"}
+        settings = self.model_dump(mode="json", exclude=private)
+        tunings = [settings["tuning"], *(one["tuning"] for one in settings["datasets"].values())]
+        for changes in [settings["training"], *(one for by in tunings for one in by.values())]:
+            if Path(str(changes.get("encoder"))).is_dir():
+                changes["encoder"] = "a local folder"
         if Path(self.model).is_dir():
             settings["model"] = "a local folder"
         for key in TAGGERS:
@@ -378,9 +428,15 @@ class Study(Settings):
             raise ValueError(
                 "the audit needs `base` in `setups`; add it or set audit.enabled=false"
             )
-        if bool(self.checkpoint) != (AUDITED in self.setups):
+        if self.trained_elsewhere != (AUDITED in self.setups):
             raise ValueError(f"`checkpoint` and the setup `{AUDITED}` go together")
-        if self.checkpoint:
+        if self.predictions and (self.checkpoint or self.generation.prompts):
+            raise ValueError("`predictions` goes with no `checkpoint`, and no `generation.prompts`")
+        if self.task not in CLASSIFYING and (not self.checkpoint or self.audit.planted):
+            raise ValueError(f"the task `{self.task}` needs a checkpoint, and takes no canaries")
+        if self.cut == "windows" and (self.task == "pairs" or self.stride > self.max_length / 2):
+            raise ValueError("`windows` are for single texts, and share half their tokens at most")
+        if self.trained_elsewhere:
             [dataset, *others] = self.datasets.values()
             if others or dataset.max_rows or self.audit.canaries or self.split.validation_share:
                 raise ValueError(

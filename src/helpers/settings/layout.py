@@ -109,6 +109,19 @@ def older_copies(folder: Path) -> dict[str, str]:
     return older
 
 
+def has_notebooks_of_0_2() -> bool:
+    older = older_copies(own) if (own := copies()) else {}
+    return any(name.endswith(".ipynb") and old == "0.2" for name, old in older.items())
+
+
+def require_current_notebooks(feature: str) -> None:
+    if has_notebooks_of_0_2():
+        raise InputError(
+            f"{feature} needs newer notebooks than the copies of 0.2 in {copies()}. Run it in "
+            "another folder, or move them away and run `entleak init` again."
+        )
+
+
 def age_warning(folder: Path | None) -> str | None:
     if not (older := folder and older_copies(folder)):
         return None

@@ -272,6 +272,14 @@ def _check_recipes(study: Study) -> None:
     for dataset, settings in study.datasets.items():
         for setup in [*trained_setups(study), *study.tuning, *settings.tuning]:
             recipe(study, dataset, setup)
+        for setup in trained_setups(study):
+            own, origin = recipe(study, dataset, setup), f"Study `{study.name}`, setup `{setup}`"
+            if own.stage == "restore" and not (study.checkpoint or "full" in study.setups):
+                raise InputError(f"{origin}: it needs a checkpoint or `full` to start from.")
+            is_plain = own.stage == "finetune" and not (own.private or own.remedy)
+            is_plain &= own.memorize == "labels" or not own.memorize_rows
+            if study.task not in config.CLASSIFYING and not is_plain:
+                raise InputError(f"{origin}: it is for models with one class a text.")
 
 
 def _lineage(setup: str, children: tuple[str, ...] = ()) -> list[tuple[str, dict[str, Any]]]:
@@ -322,10 +330,20 @@ def positive_controls(study: Study) -> set[str]:
     return {setup for dataset, setup in trained if recipe(study, dataset, setup).memorize_rows}
 
 
+def made_by(study: Study, dataset: str, stage: str) -> list[str]:
+    return [name for name in trained_setups(study) if recipe(study, dataset, name).stage == stage]
+
+
+def has_a_release(study: Study, dataset: str) -> bool:
+    return any(recipe(study, dataset, setup).release for setup in trained_setups(study))
+
+
 def imitated_setup(study: Study) -> str | None:
     """The one whose recipe the reference models get. For a checkpoint, `full` stands in."""
     setup = "full" if study.checkpoint else study.headline_setup
-    return None if setup in ("base", *positive_controls(study)) else setup
+    if study.predictions or setup in ("base", *positive_controls(study)):
+        return None
+    return setup if recipe(study, next(iter(study.datasets)), setup).stage == "finetune" else None
 
 
 def as_value(value: Any) -> str:

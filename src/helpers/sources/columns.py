@@ -7,8 +7,8 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from helpers.errors import InputError
-from helpers.sources import enron, files, limits
-from helpers.sources.records import Corpus, Dropped, Kind, Reading, Record, Rows, Table
+from helpers.sources import annotations, enron, files, limits
+from helpers.sources.records import PAIR_MARK, Corpus, Dropped, Kind, Reading, Record, Rows, Table
 
 TEXT_NAMES = ["text", "cleaned_text", "body", "content", "message", "description", "sentence"]
 LABEL_NAMES = ["label", "labels", "class", "category", "topic", "target"]
@@ -27,12 +27,12 @@ def folded(name: str) -> str:
     return unicodedata.normalize("NFC", " ".join(name.split())).lower()
 
 
-def _parts(asked: str) -> list[str]:
+def parts(asked: str) -> list[str]:
     return [folded(name) for name in asked.split("+")]
 
 
 def asked_names(reading: Reading) -> set[str]:
-    return {name for one in (reading.text, reading.label) if one for name in _parts(one)}
+    return {name for one in (reading.text, reading.label) if one for name in parts(one)}
 
 
 def known_names(reading: Reading) -> set[str]:
@@ -121,7 +121,7 @@ class _Columns:
         """The columns that the user names, by header or by number. `a+b` joins two."""
         found = []
         whole = folded(asked or "")
-        for name in [whole] if whole in self.names else _parts(whole) if whole else []:
+        for name in [whole] if whole in self.names else parts(whole) if whole else []:
             if name in self.names:
                 found.append(self._by_name(name))
             elif name.isdecimal() and 0 < int(name) <= len(self.names):
@@ -168,7 +168,14 @@ class _Columns:
         texts, labels, persons = map(self.named, (reading.text, reading.label, reading.person))
         if set(texts) & set(labels):
             raise InputError(f"{self.origin}: one column cannot be both the text and the label.")
+        if reading.task == "pairs" and len(texts) != 2:
+            raise InputError("A pair model needs its two columns, as in --text question+answer.")
+        if reading.task == "tagging":
+            texts = texts or [name for name in annotations.WORD_NAMES if name in self.names][:1]
+            labels = labels or [name for name in annotations.TAG_NAMES if name in self.names][:1]
         texts = texts or self.guess("text", labels + persons)
+        if reading.task == "masked_lm":
+            return texts, [], persons
         others = [name for name in persons if name not in LABEL_NAMES]
         return texts, labels or self.guess("label", texts + others), persons
 
@@ -183,15 +190,28 @@ class _Columns:
                 yield _fields({k: v for k, v in row.items() if folded(k) in tops}, self.origin)
 
 
-def _record(
-    fields: Fields, texts: list[str], labels: list[str], persons: list[str]
-) -> Record | Dropped:
-    classes = [dict.fromkeys(fields.get(name, [])) for name in labels]
+def _for_task(task: str, texts: Fields, labels: Fields) -> Record | Dropped:
+    values = [value for cell in texts.values() for value in cell]
+    if task == "masked_lm":
+        return annotations.unlabelled(" ".join(values))
+    if task == "multi_label":
+        return annotations.with_labels(" ".join(values), labels)
+    if task == "tagging":
+        return annotations.with_tags(values, [tag for cell in labels.values() for tag in cell])
+    classes = list(map(dict.fromkeys, labels.values()))
     if any(len(one) > 1 for one in classes):
         return Dropped("several labels")
-    text = " ".join(value for name in texts for value in fields.get(name, []))
-    person = " ".join(word for name in persons for v in fields.get(name, []) for word in v.split())
-    return Record(text, " ".join(value for one in classes for value in one).strip(), None, person)
+    if task == "pairs" and any(map(str.strip, values)):
+        first, second = (" ".join(cell).replace(PAIR_MARK, " ") for cell in texts.values())
+        values = [first, PAIR_MARK, second]
+    return Record(" ".join(values), " ".join(value for one in classes for value in one).strip())
+
+
+def _record(fields: Fields, task: str, *roles: list[str]) -> Record | Dropped:
+    texts, labels, persons = ({name: fields.get(name, []) for name in one} for one in roles)
+    if isinstance(record := _for_task(task, texts, labels), Dropped):
+        return record
+    return record._replace(person=" ".join(" ".join(map(" ".join, persons.values())).split()))
 
 
 def as_label(cell: Any) -> str:
@@ -222,7 +242,7 @@ def labelled(form: str, table: Table, origin: str, reading: Reading) -> Corpus:
     texts, labels, persons = found.roles()
     found.cells.clear()
     records: Rows = (
-        row if isinstance(row, Dropped) else _record(row, texts, labels, persons)
+        row if isinstance(row, Dropped) else _record(row, reading.task, texts, labels, persons)
         for row in found.read(table, texts + labels + persons)
     )
     notes = [

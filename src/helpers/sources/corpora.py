@@ -11,6 +11,7 @@ from typing import Any
 
 from helpers.errors import InputError
 from helpers.sources import (
+    annotations,
     blogs,
     catalog,
     columns,
@@ -64,7 +65,7 @@ def _checked(rows: Rows, origin: str, guard: Any) -> Rows:
                 halves = (one.encode("utf-16", "surrogatepass") for one in cells)
                 cells = [one.decode("utf-16", "replace") for one in halves]
             label, person = (unicodedata.normalize("NFC", one) for one in cells[1:])
-            yield Record(cells[0], label, row.split, person)
+            yield Record(cells[0], label, row.split, person, truth=row.truth)
         if count == dropped.total():
             raise InputError(f"{origin} has no rows that can be read ({', '.join(dropped)}).")
 
@@ -110,6 +111,8 @@ def _open(location: str, reading: Reading, name: str) -> Corpus:
         return _from_tables(path, reading) or _from_members(path, reading, name)
     else:
         tables.refuse_other_forms(path)
+        if lines := annotations.open_lines(path, reading):
+            return lines
         is_packed = files.is_archive(path) and not workbooks.is_workbook(path)
         if is_packed or files.suffix(path) == ".eml" or mailboxes.is_mbox(files.head(path, 20_000)):
             return _from_members(path, reading, name)
@@ -149,6 +152,8 @@ def _from_tables(folder: Path, reading: Reading) -> Corpus | None:
 def _from_members(path: Path, reading: Reading, name: str) -> Corpus:
     if reading.person:
         raise InputError(f"--person names a column, and {path} is no table.")
+    if reading.task not in ("classification", "masked_lm"):
+        raise InputError(f"The task `{reading.task}` needs a table, and {path} is none.")
     kinds = set()
     for member, content in itertools.islice(files.members(path), 100):
         if blogs.topic_of(member):

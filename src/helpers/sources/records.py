@@ -12,6 +12,9 @@ _HELD_OUT = "test testing val valid validation dev eval evaluation holdout"
 SPLITS = {"train": "train", "training": "train"} | dict.fromkeys(_HELD_OUT.split(), "test")
 FLAGS = ("text", "label", "encoding", "separator", "header", "quotes")
 Quotes = Literal["double", "backslash", "none"]
+TaskName = Literal["classification", "pairs", "multi_label", "tagging", "masked_lm"]
+# Stands between the two halves of a pair, which otherwise travels as one text.
+PAIR_MARK = "␞"
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class Reading:
     # Only `inspect` may repeat the names of columns, sheets and files.
     revealing: bool = False
     person: str | None = None
+    task: TaskName = "classification"
 
 
 def reading_from(
@@ -50,6 +54,8 @@ class Record(NamedTuple):
     person: str = ""
     # Counted from 1 below the header, with the rows that were dropped.
     file_row: int = 0
+    # As JSON, a text's several labels or its words' tags. `label` then only sorts like with like.
+    truth: str = ""
 
 
 class Dropped(NamedTuple):

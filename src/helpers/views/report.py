@@ -13,6 +13,7 @@ from helpers.evidence.attacks import outcome, record
 from helpers.settings import layout
 from helpers.settings.config import AUDITED
 from helpers.storage.results import select
+from helpers.views.plots.cost import gap_in_words
 from helpers.views.plots.style import title
 from helpers.views.plots.tables import p_value, signed
 
@@ -53,6 +54,7 @@ def render(results: pd.DataFrame, verdict: dict[str, Any]) -> str:
         "name": title,
         "p": p_value,
         "signed": signed,
+        "gap": lambda row: gap_in_words(pd.Series(row)),
         "outcome": outcome,
         "with_code": _with_code,
         "number": "{:,.0f}".format,

@@ -59,6 +59,16 @@ def bert_weights(model: Any) -> dict[str, Tensor]:
     return weights
 
 
+def native_weights(weights: dict[str, Tensor], native: Any) -> dict[str, Tensor]:
+    """The reverse of `bert_weights`."""
+    family, found = native.config.model_type, {}
+    for name, own in native.state_dict().items():
+        found[name] = tensor = weights[bert_name(name, family)].cpu()
+        if bert_name(name, family) == _POSITIONS:
+            found[name] = torch.cat([own[: len(own) - len(tensor)], tensor])
+    return found
+
+
 def _bert_config(config: Any, positions: int, recipe: Recipe) -> Any:
     distilled = config.model_type == "distilbert"
     return transformers.BertConfig(

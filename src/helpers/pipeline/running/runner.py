@@ -1,12 +1,14 @@
 """Run a study's unfinished jobs, in order, and say how far along it is."""
 
 import os
+import sys
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
+from pathlib import Path
 
 from tqdm import tqdm
 
@@ -17,6 +19,7 @@ from helpers.pipeline.plan import Plan
 from helpers.pipeline.running.cluster import Cluster
 from helpers.pipeline.running.workers import Failure, KernelSettings, Task, Worker, cores, gpu_for
 from helpers.pipeline.stages import STAGES, Job
+from helpers.progress import is_stepping
 from helpers.settings import studies
 from helpers.storage import store
 
@@ -167,18 +170,24 @@ class Run:
                 store.record_failure(folder, failure.message)
         self._report(job, f"{'FAILED after ' if failure else ''}{duration(self.clock.stop(job))}")
 
-    def execute(self) -> None:
+    def execute(self, watch: Callable[[], None] | None = None) -> None:
+        """`watch` is called a few times a second, and before each new job. It may raise."""
         with ExitStack() as stack:
             for worker in set(self.idle):
                 stack.callback(worker.close)
-            line = stack.enter_context(tqdm(bar_format="{desc}", leave=False, disable=None))
+            hidden = False if is_stepping() else None  # A cell's output is no terminal.
+            stream = sys.stdout if is_stepping() else sys.stderr
+            line = tqdm(bar_format="{desc}", leave=False, disable=hidden, file=stream)
+            stack.enter_context(line)
             while self.waiting or self.running:
                 self._start_ready()
                 self._lend_idle_workers()
                 if self.waiting and not self.running:
                     time.sleep(0.5)
-                for future in wait(self.running, 1, FIRST_COMPLETED).done:
+                for future in wait(self.running, 0.3 if watch else 1, FIRST_COMPLETED).done:
                     self._collect(future)
+                if watch:
+                    watch()
                 doing = [f"{job} {worker.progress()}" for job, worker in self.running.values()]
                 line.set_description_str(" | ".join([self.clock.left(), *doing]))
         if self._blocked:
@@ -191,6 +200,7 @@ def run_jobs(
     slots: int = 1,
     scheduler: str | None = None,
     replaces_figures: bool = False,
+    watch: Callable[[], None] | None = None,
 ) -> None:
     """Run those that are not done. A failure stops only what needs it, and is raised at the end."""
     if slots < 1:
@@ -206,15 +216,34 @@ def run_jobs(
     if replaces_figures:  # Now, so that they do not look current after an interruption.
         plan.store.retire_figures(plan.study.name)
     run = Run(plan, pending, slots, scheduler)
-    run.execute()
+    run.execute(watch)
     if run.failures:
         kind = InputError if all(failure.bad_input for failure in run.failures) else JobError
         raise kind("\n".join(failure.message for failure in run.failures))
 
 
-def run_study(plan: Plan, jobs: Sequence[Job], slots: int, scheduler: str | None) -> None:
+def run_early(plan: Plan, job: Job) -> Path:
+    """Run a job without those of its optional inputs that are unfinished. Gives its folder."""
+    if not plan.finished(job):
+        [worker] = _local_workers(plan, 1, 0)
+        with closing(worker):
+            task = Task.of(plan, job, studies.remember(plan.study, plan.store))
+            if failure := worker.submit(task).result():
+                raise (InputError if failure.bad_input else JobError)(failure.message)
+    found = plan.finished(job)
+    assert found
+    return found[0]
+
+
+def run_study(
+    plan: Plan,
+    jobs: Sequence[Job],
+    slots: int,
+    scheduler: str | None,
+    watch: Callable[[], None] | None = None,
+) -> None:
     """Run the jobs, and make their results the study's current ones, even if none was new."""
-    run_jobs(plan, jobs, slots, scheduler, replaces_figures=True)
+    run_jobs(plan, jobs, slots, scheduler, replaces_figures=True, watch=watch)
     if (found := plan.finished(Job("figures"))) and not plan.store.shows(plan.study.name, found[0]):
         plan.store.retire_figures(plan.study.name)
     for job in jobs:

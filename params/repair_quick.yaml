@@ -1,0 +1,8 @@
+# What `entleak repair --quick` starts from: see repair.yaml.
+extends: audit_quick
+datasets:
+  data: {max_rows: null} # The guarantee is about the whole file.
+setups: [base, full, overfit, restored, dp_head, frozen_embeddings, scrub]
+tuning:
+  scrub: {trainable: all_but_embeddings}
+audit: {share: weights, canaries: {}, swapped_names: 300}

@@ -1,0 +1,126 @@
+"""`entleak export`: write a setup's model to `models/`, in a form that opens without entleak."""
+
+import secrets
+import shutil
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+
+from helpers.errors import InputError
+from helpers.evidence import verdicts
+from helpers.names.remedies import as_trained
+from helpers.pipeline.finished import Latest
+from helpers.pipeline.inputs import pretrained_of
+from helpers.pipeline.stages import MODELS, STAGES, Job
+from helpers.settings import studies
+from helpers.settings.config import CLASSIFYING, REWRITING, Recipe
+from helpers.sources.records import PAIR_MARK
+from helpers.storage import digests, results, store
+from helpers.views import card
+
+
+def _find(setup: str, latest: Latest) -> tuple[Job, Recipe | None]:
+    study, stages = latest.study, [stage for stage in MODELS if stage != "outputs"]
+    jobs = [Job(stage, *at) for stage in stages for at in STAGES[stage].jobs(study)]
+    jobs = [job for job in jobs if job.setup not in studies.positive_controls(study)]
+    if study.task not in CLASSIFYING or len(study.datasets) > 1:
+        raise InputError("`export` is for a study of one dataset, with one class a text.")
+    if not (job := next((job for job in jobs if job.setup == setup), None)):
+        known = ", ".join(dict.fromkeys(str(job.setup) for job in jobs)) or "none"
+        raise InputError(f"`{latest.name}` has no model `{setup}` to export. It has: {known}.")
+    return job, None if job.stage == "checkpoint" else job.recipe(study)
+
+
+def _destination(latest: Latest, job: Job) -> Path:
+    """Named by its weights, so that one model never replaces another."""
+    digest = digests.of_file(latest.folder(job) / "weights.safetensors")[:8]
+    return latest.store.out / "models" / f"{latest.name}-{job.setup}-{digest}"
+
+
+@contextmanager
+def _written_whole(folder: Path) -> Iterator[Path]:
+    """A hidden folder that takes this name once it is complete."""
+    home = folder.parent
+    home.mkdir(0o700, exist_ok=True)
+    home.chmod(0o700)
+    store.write_text(home / ".gitignore", "*\n")
+    with store.lock(home / ".entleak"):
+        for left_by_a_crash in home.glob(f"{store.HALF_WRITTEN}/"):
+            shutil.rmtree(left_by_a_crash)
+        (working := store.temporary_for(folder)).mkdir(0o700)
+        try:
+            yield working
+            working.rename(folder)
+        finally:
+            shutil.rmtree(working, ignore_errors=True)
+
+
+def _card(latest: Latest, job: Job, recipe: Recipe | None) -> str:
+    """`figures/` holds a verdict only while it is the current one."""
+    figures = latest.store.figures(latest.name)
+    verdict, measured = None, pd.read_parquet(latest.folder(job) / "results.parquet")
+    if (figures / "verdict.json").is_file():
+        verdict = verdicts.read(figures / "verdict.json")
+        measured = results.read_csv(figures / "results.csv")
+    return card.write(latest.study, str(job.setup), recipe, measured, verdict)
+
+
+def export(setup: str, study: str, out: Path) -> Path:
+    job, recipe = _find(setup, latest := Latest(study, out))
+    text, folder = _card(latest, job, recipe), _destination(latest, job)
+    if (folder / "README.md").is_file() and (folder / "README.md").read_text("utf-8") == text:
+        return folder
+    if folder.exists():  # Its card is another audit's, or its owner's own.
+        folder = folder.with_name(f"{folder.name}-{secrets.token_hex(2)}")
+    from helpers.models import exporting  # Only now is torch needed.
+
+    data = latest.folder(Job("preprocess", job.dataset))
+    with _written_whole(folder) as working:
+        base, length = pretrained_of(latest.study), latest.study.max_length
+        encoder = recipe.encoder if recipe and recipe.stage == "head" else None
+        exporting.write(latest.folder(job), data, base, encoder, length, working)
+        (working / "README.md").write_text(text, encoding="utf-8")
+    return folder
+
+
+def export_texts(setup: str, study: str, out: Path) -> Path:
+    """Beside the model's folder and not in it, so that they do not go out with it."""
+    job, recipe = _find(setup, latest := Latest(study, out))
+    folder = Path(f"{_destination(latest, job)}-texts")
+    if folder.exists():
+        return folder
+    texts = pd.read_parquet(latest.folder(Job("preprocess", job.dataset)) / "texts.parquet")
+    held_out = texts[texts.split == "test"]
+    if recipe and recipe.remedy in REWRITING:
+        mentions = pd.read_parquet(latest.folder(Job("entities", job.dataset)) / "mentions.parquet")
+        texts = texts.assign(text=as_trained(texts.text, mentions, recipe.remedy, recipe.private))
+    trained = texts.loc[pd.read_parquet(latest.folder(job) / "trained.parquet").row]
+    with _written_whole(folder) as working:
+        for name, rows in [("train", trained), ("held_out", held_out)]:
+            table = rows[["text", "label"]]
+            if latest.study.task == "pairs":
+                halves = table.text.str.partition(PAIR_MARK)
+                table = table.assign(text=halves[0].str.strip(), text_pair=halves[2].str.strip())
+            path = working / f"{name}.jsonl"
+            table.to_json(path, orient="records", lines=True, force_ascii=False)
+    return folder
+
+
+def announce(folder: Path) -> str:
+    if (folder / "modules.json").is_file():
+        loading = f'sentence_transformers.SentenceTransformer("{folder}").encode(texts)'
+    else:
+        loading = f'transformers.pipeline("text-classification", "{folder}")'
+    return f"Model: {folder}\nRead its README.md before you share it. To load it:\n  {loading}"
+
+
+def main(arguments: Namespace) -> None:
+    homes = store.Store(arguments.out).root.glob("studies/*/latest.yaml")
+    newest = max(homes, key=lambda path: path.stat().st_mtime, default=None)
+    study = arguments.study or (newest.parent.name if newest else "repair")
+    print(announce(export(arguments.setup, study, arguments.out)))
+    if arguments.texts:
+        print(f"Private texts: {export_texts(arguments.setup, study, arguments.out)}")
