@@ -56,7 +56,8 @@ def leftovers(where: Store) -> list[Path]:
     half_written = [
         p for p in where.root.rglob(store.HALF_WRITTEN) if p.stat().st_mtime < time.time() - 60
     ]
-    return sorted({*where.root.glob("cache/frozen-*.bin"), *half_written})
+    caches = (where.root.glob(f"cache/{kind}-*.bin") for kind in ("frozen", "features"))
+    return sorted(set(half_written).union(*caches))
 
 
 def unused_results(where: Store) -> list[Path]:

@@ -47,19 +47,30 @@ def _study(share: str, epsilon: float | None, changes: Sequence[str], **inputs: 
     if study.checkpoint and not study.datasets[DATA].control and Path(inputs["train"]).is_file():
         raise InputError("--control is needed: with no held-out texts, no candidate could pass.")
     print(describe(study))
-    _check_rows(study)
-    return study
+    return _within_budget(study)
 
 
-def _check_rows(study: Study) -> None:
-    """What would make the private candidates useless, before any time is spent."""
+def _within_budget(study: Study) -> Study:
+    """Without the heads that would overspend or learn nothing. It refuses before time is spent."""
     rows = [row for row in usable_rows(study) if row.split != "test"]
     if lone := list(Counter(row.label for row in rows).values()).count(1):
         print(f"Warning: {lone} of the classes have one row, which no private model can learn.")
     units = len({row.person or place for place, row in enumerate(rows)})
-    for setup in studies.made_by(study, DATA, "head"):
-        kind = "persons" if study.datasets[DATA].person else "texts"
-        privacy.check_budget(studies.recipe(study, DATA, setup), units, kind)
+    if not (study.trained_elsewhere or study.datasets[DATA].control):
+        units = int(units * (1 - study.split.test_share) * 0.9)  # The lots may hold out more.
+    heads = {
+        name: studies.recipe(study, DATA, name) for name in studies.made_by(study, DATA, "head")
+    }
+    if not (loosest := heads.pop("dp_head", None)):
+        return study
+    privacy.check_budget(loosest, units, "persons" if study.datasets[DATA].person else "texts")
+    useless = {
+        name
+        for name, recipe in heads.items()
+        if float(recipe.target_epsilon or 0) >= float(loosest.target_epsilon or 0)
+        or units < privacy.fewest_units(recipe, units)
+    }
+    return study.model_copy(update={"setups": [s for s in study.setups if s not in useless]})
 
 
 def cheapest_first(plan: Plan) -> list[Job]:

@@ -33,11 +33,15 @@ def gaussian_budget(epsilon: float, delta: float) -> float:
     return float(brentq(lambda mu: delta_for(mu, epsilon) - delta, 1e-9, 1e4)) * (1 - 1e-9)
 
 
+def fewest_units(recipe: Recipe, units: int) -> int:
+    """With fewer, even their count drowns in its noise."""
+    delta = recipe.delta or 1 / max(2, units)
+    return math.ceil(30 / gaussian_budget(float(recipe.target_epsilon or 0), delta))
+
+
 def check_budget(recipe: Recipe, units: int, kind: str) -> None:
-    """Below this, even the count of the units drowns in its noise."""
-    epsilon = float(recipe.target_epsilon or 0)
-    fewest = math.ceil(30 / gaussian_budget(epsilon, recipe.delta or 1 / max(2, units)))
-    if units < fewest:
+    if units < (fewest := fewest_units(recipe, units)):
+        epsilon = recipe.target_epsilon
         raise InputError(
             f"A budget of ε = {epsilon:g} cannot be met with a model that learns anything: it "
             f"takes at least {fewest:,} {kind}, and there are {units:,}. Raise --epsilon."

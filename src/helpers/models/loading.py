@@ -51,7 +51,7 @@ def ready(model: Any, base: Pretrained, recipe: Recipe | None = None) -> Any:
     """A model as transformers builds it, in the form in which we run it."""
     if base.task != "tagging":  # The fast path has no head for that.
         model = families.as_bert(model, recipe)
-    if base.task == "pairs":
+    if base.task == "pairs" and getattr(model.config, "type_vocab_size", 0) > 1:
         tokenizer = load_tokenizer(base)
         if any(tokenizer("a", "b").get("token_type_ids", [])):
             setattr(model.config, SECOND_SEGMENT_AFTER, tokenizer.sep_token_id)

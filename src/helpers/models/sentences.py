@@ -15,26 +15,43 @@ from torch.nn.functional import normalize
 from helpers.models import hub, loading, probing, vocabulary
 from helpers.models.hardware import Machine
 from helpers.sources.records import PAIR_MARK
+from helpers.storage import digests, store
 
 
 class SentenceEncoder:
-    def __init__(self, name: str, max_length: int, machine: Machine) -> None:
+    """With a `cache` folder, the heads of one study and their probes encode each text once."""
+
+    def __init__(
+        self, name: str, max_length: int, machine: Machine, cache: Path | None = None
+    ) -> None:
         self.pretrained = hub.pretrained(name)
         self.max_length = min(max_length, hub.shape(self.pretrained.weights).positions)
         # A head's weights are large, and would magnify the rounding of half precision.
         self._machine = replace(machine, dtype=torch.float32)
         self._tokenizer = loading.load_tokenizer(self.pretrained)
         self._model = loading.load_base(self.pretrained)
+        files = sorted(self.pretrained.weights.glob("*.*"))
+        stamps = [[str(path), path.stat().st_mtime_ns] for path in files]
+        self._cache, self._stem = cache, f"features-{digests.of_value([stamps, max_length])[:16]}"
         self._known: dict[str, Tensor] = {}
+        for path in filter(
+            store.is_intact, sorted(cache.glob(f"{self._stem}-*.bin")) if cache else []
+        ):
+            self._known.update(zip(*torch.load(path, weights_only=True), strict=True))
 
     def __call__(self, texts: Sequence[str]) -> Tensor:
         """For each text the mean of its last states, at length 1."""
-        if new := [text for text in dict.fromkeys(texts) if text not in self._known]:
-            joined = [text.replace(PAIR_MARK, " ") for text in new]
+        keys = list(map(digests.of_value, texts))
+        if new := {k: text for k, text in zip(keys, texts, strict=True) if k not in self._known}:
+            joined = [text.replace(PAIR_MARK, " ") for text in new.values()]
             sequences = vocabulary.tokenize(self._tokenizer, joined, self.max_length)
-            states = probing.mean_states(self._model, sequences, self._machine)
-            self._known.update(zip(new, normalize(states), strict=True))
-        return torch.stack([self._known[text] for text in texts])
+            features = normalize(probing.mean_states(self._model, sequences, self._machine))
+            self._known.update(zip(new, features, strict=True))
+            if self._cache:
+                path = self._cache / f"{self._stem}-{digests.of_value(list(new))[:16]}.bin"
+                with store.checked(path) as temporary, temporary.open("wb") as stream:
+                    torch.save([list(new), features], stream)
+        return torch.stack([self._known[key] for key in keys])
 
 
 @dataclass(frozen=True)

@@ -76,13 +76,12 @@ def locate(
 def window_spans(tokenizer: Any, text: str, max_length: int, stride: int) -> list[tuple[int, int]]:
     """The tokenizer's windows of a text, each as the range of the words that it holds whole."""
     starts, ends = zip(*(word.span() for word in re.finditer(r"\S+", text)), strict=True)
-    found = encode(tokenizer, [text], max_length, stride=stride, return_overflowing_tokens=True)
-    if len(found.encodings) == 1:
-        return [(0, len(starts))]
-    spans = []
-    for window in found.encodings:
-        places = [span for span in window.offsets if span[1]]
-        first, stop = bisect_left(starts, places[0][0]), bisect_right(ends, places[-1][1])
+    # Not by `return_overflowing_tokens`, which some releases of tokenizers cut short.
+    places = tokenizer(text, add_special_tokens=False, return_offsets_mapping=True).offset_mapping
+    size, spans = max_length - tokenizer.num_special_tokens_to_add(), []
+    for start in range(0, len(places) - stride, size - stride) if len(places) > size else []:
+        window = places[start : start + size]
+        first, stop = bisect_left(starts, window[0][0]), bisect_right(ends, window[-1][1])
         spans += [(first, stop)] * (first < stop)
     return spans or [(0, len(starts))]
 

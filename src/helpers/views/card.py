@@ -1,5 +1,6 @@
 """The model card of an exported model. It is written from the results, so it holds no name."""
 
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -88,7 +89,7 @@ def write(
     ]
     shown = study.shareable_settings()
     if recipe and recipe.stage == "head":
-        start = shown["tuning"].get(setup, {}).get("encoder", Recipe().encoder)
+        start = "a local sentence encoder" if Path(recipe.encoder).is_dir() else recipe.encoder
         use = "`SentenceTransformer(FOLDER).encode(texts)` gives a logit a label, in sorted order."
     else:
         start, use = (

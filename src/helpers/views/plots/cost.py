@@ -59,10 +59,8 @@ def tradeoff(results: pd.DataFrame) -> Figure | None:
                 axes.plot([leak.low, leak.high], [row.value] * 2, **line)
                 axes.plot([leak.value] * 2, [row.low, row.high], **line)
                 axes.plot(leak.value, row.value, markersize=5, **style)
-                place = (4 - 12 * (number % 2 == 0), 4)
-                axes.annotate(
-                    number, (leak.value, row.value), place, textcoords="offset points", size=8
-                )
+                end, side = (row.high, "bottom") if number % 2 else (row.low, "top")
+                axes.text(leak.value, end, number, ha="center", va=side, size=8)
         axes.axvline(0, color="black", linewidth=0.6)
         axes.set(
             xlabel="Leak (effect)", ylabel="Macro-F1", title=title(dataset), xlim=(-0.15, 1.05)

@@ -24,6 +24,8 @@ _NAMES = {
 
 def title(name: str) -> str:
     """A setup, dataset, set or attack as a reader sees it."""
+    if name.startswith("dp_head_eps"):
+        return f"Private head, ε = {name.removeprefix('dp_head_eps')}"
     if name.startswith("dp_eps"):
         return f"DP, ε = {name.removeprefix('dp_eps')}"
     return _NAMES.get(name, name.replace("_", " ").capitalize())
