@@ -59,3 +59,4 @@ dependencies:
       - python-stdnum>=2.2
       - playwright>=1.45
       - import-linter>=2.18
+      - latex2mathml>=3.78

@@ -3,11 +3,13 @@
 import re
 import shutil
 import sys
-from html import escape
+from html import escape, unescape
 from pathlib import Path
 
 import nbformat
+from latex2mathml.converter import convert
 from nbconvert import HTMLExporter
+from nbconvert.filters import markdown2html
 from pygments.formatters import HtmlFormatter
 
 from helpers.errors import InputError
@@ -31,7 +33,8 @@ nav { font-size: .85em; border-bottom: 1px solid #ccc }
 nav a { margin-right: 1em; white-space: nowrap }
 pre { font-size: 13px; margin: 0; padding: .6em; overflow-x: auto } .cell { margin: .8em 0 }
 .output_area { overflow-x: auto; font-size: .9em } .output_area pre { white-space: pre-wrap }
-img { max-width: 100% } .anchor-link { display: none }
+math[display=block] { overflow-x: auto; padding: .5em 0 } summary { cursor: pointer }
+.text_cell_render { overflow-x: auto } img { max-width: 100% } .anchor-link { display: none }
 table { border-collapse: collapse; border: 0 }
 th, td { border: 0; border-bottom: 1px solid #ddd; padding: .2em .7em; text-align: left }
 """
@@ -41,7 +44,8 @@ def _executed(plan: Plan, stage: str, worker: Worker) -> Path:
     """One job's run of the notebook. Where the study has no such job, the notebook as it stands."""
     notebook = layout.notebook_path(STAGES[stage].notebook)
     shown = (None, plan.study.headline_setup)
-    job = next((job for job in plan.jobs if job.stage == stage and job.setup in shown), None)
+    jobs = sorted((j for j in plan.jobs if j.stage == stage), key=lambda j: j.setup not in shown)
+    job = next(iter(jobs), None)
     if job is None:
         return notebook
     executed = plan.store.home(plan.study.name) / f"{job.slug}.ipynb"
@@ -66,6 +70,17 @@ def _sources(path: Path) -> list[str]:
     return [cell.source for cell in _read(path).cells]
 
 
+def _with_formulas(html: str) -> str:
+    """As MathML, which a browser sets with no script and no network."""
+
+    def converted(found: re.Match) -> str:
+        if found[1]:  # A dollar sign in code or in a sample is no formula.
+            return found[0]
+        return convert(unescape(found[3]), display="block" if len(found[2]) == 2 else "inline")
+
+    return re.sub(r"(?s)(<code>.*?</code>)|(\$\$?)(.+?)\2", converted, html)
+
+
 def _body(notebook: nbformat.NotebookNode) -> str:
     for cell in notebook.cells:
         kept = [output for output in cell.get("outputs", []) if output.get("name") != "stderr"]
@@ -75,7 +90,9 @@ def _body(notebook: nbformat.NotebookNode) -> str:
     exporter = HTMLExporter(
         template_name="basic", exclude_input_prompt=True, exclude_output_prompt=True
     )
-    return re.sub(r'(href="\w+)\.ipynb"', r'\1.html"', exporter.from_notebook_node(notebook)[0])
+    exporter.register_filter("markdown2html", lambda text: _with_formulas(markdown2html(text)))
+    page = re.sub(r'(href="\w+)\.ipynb"', r'\1.html"', exporter.from_notebook_node(notebook)[0])
+    return re.sub(r'href="\.\./figures/[^/"]+/', 'href="figures/', page)
 
 
 def write(study: str, out: Path) -> Path:
@@ -99,7 +116,9 @@ def write(study: str, out: Path) -> Path:
         n: escape(nb.cells[0].source.splitlines()[0].lstrip("# ")) for n, nb in notebooks.items()
     }
     links = " ".join(f'<a href="{name}.html">{title}</a>' for name, title in titles.items())
-    folder.mkdir(exist_ok=True)
+    shutil.copytree(plan.store.figures(plan.study.name), folder / "figures", dirs_exist_ok=True)
+    if (folder / "figures/report.html").is_file():
+        links += ' <a href="figures/report.html"><b>The report</b></a>'
     (folder / "book.css").write_text(HtmlFormatter().get_style_defs(".highlight") + _STYLE)
     for name, notebook in notebooks.items():
         page = _PAGE.format(title=titles[name], links=links, body=_body(notebook))

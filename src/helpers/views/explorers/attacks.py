@@ -6,9 +6,23 @@ import pandas as pd
 from helpers.evidence.attacks import Attack, outcome, record
 from helpers.storage.results import select
 from helpers.views.explorers.parts import Explorer, as_html, marked, menu, on_change, row, text
+from helpers.views.plots.style import title
 from helpers.views.plots.tables import p_value
 
 ANY = "any"
+_ACCESS = {
+    ANY: ANY,
+    "weights": "weights",
+    "probabilities": "probabilities",
+    "labels": "labels",
+    "training": "a way into the data",
+    "none": "no model",
+}
+_BANDS = {
+    "frequency": "names in {} text(s)",
+    "unmatched": "unpaired names in {} texts",
+    "repeats": "canaries planted {}×",
+}
 
 
 class AttackExplorer(Explorer):
@@ -17,11 +31,14 @@ class AttackExplorer(Explorer):
             super().__init__([widgets.Label("No attack was tested. Run 04b_probe first.")])
             return
         self._results, self._tests = results, tests
-        self.dataset, self.setup = menu("Dataset", tests.dataset), menu("Setup", tests.setup)
+        self.dataset, self.setup = (
+            menu("Dataset", tests.dataset, title),
+            menu("Setup", tests.setup, title),
+        )
         self.setup.index = min(1, len(self.setup.options) - 1)
-        self.access = menu("Access", [ANY, *tests.access])
+        self.access = menu("Access", [ANY, *tests.access], _ACCESS.get)
         bands = results.group.str.extract(r"\|((?:frequency|unmatched|repeats)=.*)")[0].dropna()
-        self.frequency = menu("Frequency", [ANY, *sorted(set(bands), key=_by_size)])
+        self.frequency = menu("Frequency", [ANY, *sorted(set(bands), key=_by_size)], _band)
         self.view = widgets.HTML()
         controls = [self.dataset, self.setup, self.access, self.frequency]
         super().__init__([row(*controls), self.view])
@@ -41,7 +58,7 @@ class AttackExplorer(Explorer):
         rows = [
             [
                 _heading(record(test._asdict())),
-                text(test.access),
+                text(_ACCESS[test.access]),
                 *(
                     self._rate(role, s, test.name)
                     for s in (setup, "base")
@@ -56,7 +73,8 @@ class AttackExplorer(Explorer):
         ]
         rates = ["Members hit", "Controls hit", "Base: members", "Base: controls"]
         note = (
-            "<small>The frequency narrows the hit rates. Each test covers all frequencies.</small>"
+            "<small>Members were trained on, and controls were not. An effect of 0 is guessing, "
+            "and 1 is perfect. The frequency narrows the hit rates, and not the tests.</small>"
         )
         self.view.value = (
             as_html(["Attack", "Access", *rates, "Effect", "p", "Outcome"], rows) + note
@@ -65,6 +83,11 @@ class AttackExplorer(Explorer):
 
 def _heading(attack: Attack) -> str:
     return f"{text(attack.title)}<br><small>{text(attack.question)}</small>"
+
+
+def _band(band: str) -> str:
+    kind, _, size = band.partition("=")
+    return _BANDS.get(kind, ANY).format(size)
 
 
 def _by_size(band: str) -> tuple[str, int]:

@@ -11,9 +11,10 @@ import pandas as pd
 from helpers.pipeline.stages import Job
 from helpers.settings.config import CHECKED_SETS, ENTITY_SETS
 from helpers.views.explorers.parts import Explorer, Pager, as_html, menu, on_change, row, text
+from helpers.views.plots.style import title
 
 ANY = "ALL"
-MATCHINGS = ["token", "substring"]
+MATCHINGS = ["substring", "token"]  # The figures count by the first.
 
 
 @dataclass
@@ -28,9 +29,8 @@ class Extraction:
         return next((at for at in self.piles if (at.dataset, at.setup, at.prompt) == wanted), None)
 
     def menu(self, coordinate: str, description: str | None = None) -> widgets.Dropdown:
-        return menu(
-            description or coordinate.title(), (getattr(at, coordinate) for at in self.piles)
-        )
+        values = (getattr(at, coordinate) for at in self.piles)
+        return menu(description or coordinate.title(), values, title)
 
     @property
     def types(self) -> list[str]:
@@ -50,6 +50,12 @@ def highlighted(parts: Sequence[str], spans: Sequence[tuple[int, int, str]]) -> 
             f'{gap}<mark title="{text(marked)}">{written.lstrip()}</mark>' if marked else written
         )
     return html
+
+
+def _holds(texts: pd.Series, asked: str) -> pd.Series:
+    """Decoding and the two kinds of matching space a text differently, so spaces do not count."""
+    squeezed = texts.str.replace(r"\s+", "", regex=True)
+    return squeezed.str.contains("".join(asked.replace("…", "").split()), case=False, regex=False)
 
 
 class _SampleExplorer(Explorer):
@@ -99,8 +105,8 @@ class SampleBrowser(_SampleExplorer):
         self._numbers = np.array([], dtype=int)
         for at, hits in self._found.items():
             samples = self._data.piles[at]
-            keep = samples.text.str.contains(self.search.value, case=False, regex=False)
-            if self.only_hits.value:
+            keep = _holds(samples.prompt + samples.text, self.search.value)
+            if self.only_hits.value or self.kind.value != ANY:
                 keep &= samples.index.isin(hits["sample"])
             self._numbers = np.union1d(self._numbers, samples.index[keep])
         self.pager.reset(len(self._numbers))
@@ -120,7 +126,26 @@ class SampleBrowser(_SampleExplorer):
 
     def _show(self) -> None:
         page = [[self._cell(at, n) for at in self._sides] for n in self._numbers[self.pager.rows]]
-        self.view.value = as_html([self.left.value, self.right.value], page, even=True)
+        self.view.value = as_html(
+            [title(self.left.value), title(self.right.value)], page, even=True
+        )
+
+    def as_page(self) -> str:
+        """The first samples with a hit, in parts that open with a click."""
+        if not hasattr(self, "view"):
+            return super().as_page()
+        self.only_hits.value, was = True, self.only_hits.value
+        pages = []
+        while len(pages) < 8 and self._numbers.size:
+            opening = "<details name='samples'" + " open" * (not pages)
+            heading = f"Samples with a hit: {self.pager.status.value}"
+            pages.append(f"{opening}><summary>{heading}</summary>{self.view.value}</details>")
+            if self.pager.next.disabled:
+                break
+            self.pager.next.click()
+        self.only_hits.value = was
+        self.pager.reset(len(self._numbers))
+        return "".join(pages) or self.view.value
 
 
 class TypeTable(_SampleExplorer):
@@ -128,7 +153,9 @@ class TypeTable(_SampleExplorer):
 
     def _build(self, data: Extraction) -> None:
         self.entity_set = menu(
-            "Entity set", next(iter(data.entities.values())).filter(ENTITY_SETS + CHECKED_SETS)
+            "Entity set",
+            next(iter(data.entities.values())).filter(ENTITY_SETS + CHECKED_SETS),
+            title,
         )
         self.matching = menu("Matching", MATCHINGS)
         self.kind = widgets.ToggleButtons(
@@ -162,7 +189,7 @@ class TypeTable(_SampleExplorer):
             for kind, some in [*found.groupby(self._entities.type), (ANY, found)]
             if len(some)
         ]
-        self.rates.value = as_html(["Type", "Entities", *found.columns], rows)
+        self.rates.value = as_html(["Type", "Entities", *map(title, found.columns)], rows)
         self._drill()
 
     def _drill(self) -> None:
@@ -177,6 +204,6 @@ class TypeTable(_SampleExplorer):
             [*map(text, (e.text, e.type, e.occurrences, len(e.pieces), *self._counts.loc[e.Index]))]
             for e in self._entities.loc[self._listed[self.pager.rows]].itertuples()
         ]
-        header = ["Entity", "Type", "In training", "Pieces", *self._counts.columns]
+        header = ["Entity", "Type", "In training", "Pieces", *map(title, self._counts.columns)]
         note = "<small>Under each setup: the number of samples that hold the entity.</small>"
         self.view.value = as_html(header, rows) + note

@@ -30,11 +30,12 @@ def as_html(header: Sequence[str], rows: Iterable[Sequence[str]], even: bool = F
     body = "".join(f"<tr>{''.join(f'<td>{cell}</td>' for cell in row)}</tr>" for row in rows)
     # The class keeps JupyterLab from typesetting what lies between two dollar signs.
     classes = "entleak tex2jax_ignore mathjax_ignore" + " even" * even
-    return f'{_STYLE}<table class="{classes}"><tr>{head}</tr>{body}</table>'
+    table = f'<table class="{classes}"><tr>{head}</tr>{body}</table>'
+    return f'{_STYLE}<div style="overflow-x: auto">{table}</div>'
 
 
-def menu(description: str, options: Iterable[Any]) -> widgets.Dropdown:
-    choices = list(dict.fromkeys(options))
+def menu(description: str, options: Iterable[Any], name: Callable = str) -> widgets.Dropdown:
+    choices = [(name(option), option) for option in dict.fromkeys(options)]
     return widgets.Dropdown(options=choices, description=description, layout={"width": "230px"})
 
 
@@ -51,10 +52,14 @@ def on_change(action: Callable[[], None], *controls: widgets.Widget) -> None:
 class Explorer(widgets.VBox):
     """Where no kernel runs, as in the book, it shows its first view as a plain page."""
 
+    def as_page(self) -> str:
+        return "<br>".join(
+            child.value for child in self.children if isinstance(child, widgets.HTML)
+        )
+
     def _repr_mimebundle_(self, **options: Any) -> Any:
         bundle = super()._repr_mimebundle_(**options)
-        views = [child.value for child in self.children if isinstance(child, widgets.HTML)]
-        return bundle | {"text/plain": type(self).__name__, "text/html": "<br>".join(views)}
+        return bundle | {"text/plain": type(self).__name__, "text/html": self.as_page()}
 
 
 class Pager(widgets.HBox):
@@ -65,7 +70,7 @@ class Pager(widgets.HBox):
         self.status = widgets.Label()
         self.previous.on_click(lambda _: self._turn(self.page - 1))
         self.next.on_click(lambda _: self._turn(self.page + 1))
-        super().__init__([self.previous, self.next, self.status])
+        super().__init__([self.previous, self.next, self.status], layout={"flex_flow": "row wrap"})
 
     @property
     def rows(self) -> slice:

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from helpers.settings.config import AUDITED, CHECKED_SETS
+from helpers.settings.config import AUDITED, CHECKED_SETS, PAPER_SETUPS
 from helpers.storage.results import select
 
 
@@ -69,3 +69,16 @@ def pretraining(results: pd.DataFrame) -> str:
     if select(results, "entities").entity_set.isin(CHECKED_SETS).any():
         return f"Private is the authors' list. The correct filter also drops what is in {corpora}."
     return f"Our Private means absent from {corpora}; the paper's, from Wikipedia and BookCorpus."
+
+
+def no_private_hits(results: pd.DataFrame) -> str:
+    """A figure of zeros must say what they mean."""
+    rates = select(results, "extraction", entity_set="private", entity_type="ALL", prompt="naive")
+    rates = rates[rates.matching.eq("substring") & rates.setup.isin(PAPER_SETUPS)]
+    if rates.empty or rates.hits.sum() or not rates.total.any():
+        return ""
+    return (
+        f" Our zeros are counts: no setup wrote any of the {rates.total.max():,} private entities, "
+        f"which puts each rate under {rates.high.max():.1%}. That is no sign that they are "
+        "forgotten; the audit asks for them directly."
+    )

@@ -15,6 +15,11 @@ def published() -> pd.DataFrame:
     return results.joined([stated, _overall_private_rates(stated)])
 
 
+def on_real_mail() -> pd.DataFrame:
+    """What Figure 4 and Table 4 need of our own run of `published_laptop`."""
+    return results.read_csv(PACKAGE / "data" / "published_laptop.csv")
+
+
 def _overall_private_rates(stated: pd.DataFrame) -> pd.DataFrame:
     """Its Table 4 weighted by its Table 2. A rate of "less than 0.1%" counts as 0."""
     rates = results.select(stated, "extraction", entity_set="private")
