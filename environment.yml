@@ -43,7 +43,6 @@ dependencies:
   - webencodings>=0.5
   # Checks
   - accelerate>=1.1
-  - sentence-transformers>=5.3
   - setuptools>=77
   - pytest>=8
   - pytest-xdist>=3.8
@@ -59,4 +58,5 @@ dependencies:
       - python-stdnum>=2.2
       - playwright>=1.45
       - import-linter>=2.18
-      - latex2mathml>=3.78
+      - latex2mathml>=3.81
+      - sentence-transformers>=5.3
