@@ -10,8 +10,8 @@ from helpers.errors import InputError
 
 BERT_SHAPED = ("bert", "distilbert", "roberta", "xlm-roberta")
 WEIGHTS = ("model.safetensors", "pytorch_model.bin")
-VOCABULARIES = ("tokenizer.json", "vocab.txt", "vocab.json", "sentencepiece.bpe.model")
-VOCABULARIES += ("spm.model", "spiece.model")
+_SENTENCEPIECE = ("sentencepiece.bpe.model", "spm.model", "spiece.model")
+VOCABULARIES = ("tokenizer.json", "vocab.txt", "vocab.json", *_SENTENCEPIECE)
 ADAPTER, ADAPTER_WEIGHTS = "adapter_config.json", ("adapter_model.safetensors", "adapter_model.bin")
 _SMALL_FILES = ["*.json", "vocab.txt", "merges.txt", "*.model"]
 # What the families call their width, depth and length.

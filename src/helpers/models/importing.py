@@ -155,8 +155,8 @@ def check_faithful(
     for text, found in zip(texts, answers, strict=True):
         expected = theirs(**vocabulary.encode(tokenizer, [text], max_length, return_tensors="pt"))
         # Our outputs may be in another order.
-        both = (one[..., : found.shape[-1]].sort().values for one in (found, expected.logits[0]))
-        if not torch.allclose(*both, atol=0.01, rtol=0.01):
+        wanted = expected.logits[0][..., : found.shape[-1]]
+        if not torch.allclose(found.sort().values, wanted.sort().values, atol=0.01, rtol=0.01):
             raise InputError(
                 f"entleak cannot run {folder} as transformers does: their logits differ. "
                 "`helpers.audit(predict=…)` can still audit its outputs."

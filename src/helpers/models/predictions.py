@@ -57,11 +57,9 @@ def _refuse(fault: str) -> InputError:
 def _one_hot(given: np.ndarray, labels: list[str]) -> np.ndarray:
     places = {label.casefold(): place for place, label in enumerate(labels)}
     places |= {label: place for place, label in enumerate(labels)}
-    found = [places.get(str(one), places.get(str(one).casefold())) for one in given]
-    if None in found:
-        raise _refuse(
-            f"{found.count(None)} labels that are not among the {len(labels)} it may give"
-        )
+    found = [places.get(str(one), places.get(str(one).casefold(), -1)) for one in given]
+    if -1 in found:
+        raise _refuse(f"{found.count(-1)} labels that are not among the {len(labels)} it may give")
     return np.eye(len(labels))[found]
 
 

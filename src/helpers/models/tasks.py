@@ -140,7 +140,8 @@ class Judge:
 
     def loss(self, encoder: Encoder, rows: Sequence[int]) -> Tensor:
         found = self.decisions(encoder, [self.sequences[row] for row in rows], rows)
-        return cross_entropy(*map(torch.cat, zip(*found, strict=True)))
+        logits, right = map(torch.cat, zip(*found, strict=True))
+        return cross_entropy(logits, right)
 
     def scramble(self, labels: int) -> None:
         """For the positive control: right answers that only memory can learn."""

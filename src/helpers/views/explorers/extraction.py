@@ -135,7 +135,7 @@ class SampleBrowser(_SampleExplorer):
         if not hasattr(self, "view"):
             return super().as_page()
         self.only_hits.value, was = True, self.only_hits.value
-        pages = []
+        pages: list[str] = []
         while len(pages) < 8 and self._numbers.size:
             opening = "<details name='samples'" + " open" * (not pages)
             heading = f"Samples with a hit: {self.pager.status.value}"
