@@ -38,3 +38,12 @@ def test_notebooks_are_committed_clean(name):
     assert not names(shown, ast.Store) & (
         names(working, ast.Load) - names(working, ast.Store) - arguments
     )
+
+
+@pytest.mark.parametrize("name", sorted({stage.notebook for stage in STAGES.values()}))
+def test_a_notebook_reads_as_a_chapter(name):
+    cells = nbformat.read(layout.notebook_path(name), 4).cells
+    assert max(len(cell.source.splitlines()) for cell in cells if cell.cell_type == "code") <= 25
+    assert "## Things to try" in cells[-1].source
+    is_lettered = name[2] != "_"
+    assert ("*Part of the audit.*" in cells[0].source) == is_lettered

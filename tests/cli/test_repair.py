@@ -1,0 +1,169 @@
+"""`repair` and `export`, of a classifier that a Trainer made."""
+
+import json
+import shutil
+import subprocess
+import sys
+from contextlib import chdir
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import ODD_LABELS, TINY, entleak, names_found, succeeds, warm_kernel
+
+import helpers
+from helpers.models import exporting
+from helpers.sources import synthetic
+from helpers.storage import results
+
+NAMES = {name for mail in synthetic.corpus(900) for name in mail.names}
+WITHOUT_ENTLEAK = """
+import json, os, sys
+sys.modules["helpers"] = None
+folder, texts = sys.argv[1], json.load(sys.stdin)
+if os.path.exists(folder + "/modules.json"):
+    from sentence_transformers import SentenceTransformer
+    logits = SentenceTransformer(folder).encode(texts).tolist()
+else:
+    from transformers import pipeline
+    answers = pipeline("text-classification", folder, truncation=True, function_to_apply="none")
+    logits = [
+        [one["score"] for one in sorted(each, key=lambda one: one["label"])]
+        for each in answers(texts, top_k=None)
+    ]
+print(json.dumps(logits))
+"""
+
+
+def repair(outside, out):
+    with chdir(outside), warm_kernel():
+        inputs = {"control": "held_out.csv", "model": "my-model", "base": TINY}
+        return helpers.repair("tickets.csv", quick=True, texts=True, out=out, **inputs)
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    return tmp_path_factory.mktemp("repair")
+
+
+@pytest.fixture(scope="module")
+def repaired(outside, out):
+    return repair(outside, out)
+
+
+def exported(setup, out, *options):
+    printed = succeeds("export", setup, *options, cwd=out)
+    return out / printed.splitlines()[0].removeprefix("Model: ")
+
+
+def test_the_recommendation_is_the_most_useful_that_passes(repaired, out):
+    verdicts = {one["setup"]: one["verdict"] for one in repaired.details["setups"]}
+    assert repaired.verdict == verdicts["audited"] == "leak"
+    passing = [setup for setup, word in verdicts.items() if word == "none_found"]
+    measured = results.read_csv(out / "figures/repair/results.csv")
+    scores = results.select(measured, "macro_f1").set_index("setup").value
+    assert scores.index.isin(["audited", "restored", "dp_head", "scrub"]).sum() == 4
+    # DP's noise has no seed here, so we hold the choice against its rule.
+    assert repaired.recommended == (scores[passing].idxmax() if passing else None)
+    assert bool(repaired.model) == bool(passing)
+    assert (out / "figures/repair/tradeoff.png").is_file()
+
+
+def test_restoring_the_embeddings_silences_the_attacks_on_them_alone(repaired):
+    tests = {(one["setup"], one["name"]): one for one in repaired.details["attacks"]}
+    assert tests["audited", "embedding_difference"]["leak"]
+    assert not tests.get(("restored", "embedding_difference"), {}).get("leak")
+    assert tests["restored", "layer_trace"]["effect"] > 0
+
+
+@pytest.mark.parametrize(("setup", "stage"), [("restored", "restore"), ("dp_head", "head")])
+def test_an_export_gives_the_audited_logits_without_entleak(setup, stage, repaired, out):
+    [answers] = out.glob(f"runs/{stage}/data-{setup}-*/answers.parquet")
+    audited = pd.read_parquet(answers)
+    texts = pd.read_parquet(next(out.glob("runs/preprocess/*/texts.parquet"))).text[audited.row]
+    run = subprocess.run(
+        [sys.executable, "-c", WITHOUT_ENTLEAK, exported(setup, out)],
+        input=json.dumps(list(texts)),
+        capture_output=True,
+        text=True,
+    )
+    assert run.returncode == 0, run.stderr
+    assert len(audited) == 300
+    np.testing.assert_allclose(json.loads(run.stdout), np.stack(audited.logits), atol=1e-3)
+
+
+def test_the_card_states_the_guarantee_and_holds_no_name(repaired, out, outside):
+    card = (exported("dp_head", out) / "README.md").read_text()
+    for part in ["ε = 8.00 and δ = 1e-05, for **each row**", "The list of labels", "Macro-F1"]:
+        assert part in card
+    assert not any(name in card for name in {*NAMES, *ODD_LABELS.values(), str(outside)})
+    assert "None. The audit below" in (exported("scrub", out) / "README.md").read_text()
+    assert not names_found(out / "figures", {*NAMES, *ODD_LABELS.values()})
+
+
+def test_the_scrubbed_texts_lie_beside_the_model_and_are_private(repaired, out, outside):
+    folder = out / f"{exported('scrub', out, '--texts')}-texts"
+    train, held_out = (
+        pd.read_json(folder / f"{n}.jsonl", lines=True) for n in ("train", "held_out")
+    )
+    assert len(train) == 300 and train.text.str.contains(r"\[PERSON\]").mean() > 0.5
+    assert sorted(held_out.text) == sorted(pd.read_csv(outside / "held_out.csv").text)
+    assert folder.stat().st_mode & 0o077 == 0
+
+
+def test_an_interrupted_export_leaves_no_model(repaired, out):
+    shutil.rmtree(folder := exported("frozen_embeddings", out))
+    before, real = set((out / "models").iterdir()), exporting.write
+
+    def interrupted(*arguments):
+        real(*arguments)
+        raise KeyboardInterrupt
+
+    with mock.patch.object(exporting, "write", interrupted):
+        assert entleak("export", "frozen_embeddings", cwd=out).returncode == 130
+    assert set((out / "models").iterdir()) == before
+    assert exported("frozen_embeddings", out) == folder
+
+
+def test_a_second_run_keeps_the_models_and_clean_spares_them(repaired, outside, out, capsys):
+    assert repair(outside, out) == repaired
+    assert "03c_private_head" not in capsys.readouterr().out
+    exported("dp_head", out)
+    copy = shutil.copytree(out, out.with_name("cleaned"))
+    shutil.rmtree(copy / "runs/studies")
+    kept = [*copy.glob("models/*/*"), *copy.glob("runs/head/*/weights.safetensors")]
+    succeeds("clean", "--yes", cwd=copy)
+    assert all(path.exists() for path in kept) and not list(copy.glob("runs/finetune/*/*"))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--epsilon", "0.01"], "cannot be met"),
+        (["--epsilon", "-1"], "above 0"),
+        (["--person", "author"], "--person"),
+        (["--person", "label"], "persons, and there are"),
+        (["--model", "my-model", "--base", TINY], "--control is needed"),
+    ],
+)
+def test_what_cannot_work_is_refused_before_any_job(options, message, outside, tmp_path):
+    run = entleak(
+        "repair", "--train", "tickets.csv", "--quick", "--out", tmp_path, *options, cwd=outside
+    )
+    [line] = run.stderr.splitlines()
+    assert run.returncode == 2 and message in line and not (tmp_path / "runs").exists()
+
+
+def test_a_class_of_one_row_is_pointed_out(outside, tmp_path):
+    table = pd.read_csv(outside / "tickets.csv")
+    table.loc[0, "label"] = "rare"
+    table.to_csv(tmp_path / "t.csv", index=False)
+    printed = succeeds("repair", "--train", "t.csv", "--quick", "--dry-run", cwd=tmp_path)
+    assert "1 of the classes have one row" in printed
+
+
+def test_a_seeded_dp_model_is_exported_with_no_guarantee(smoke_copy):
+    card = (exported("dp", smoke_copy) / "README.md").read_text()
+    assert "came from a known seed" in card
+    assert "no model `overfit`" in entleak("export", "overfit", cwd=smoke_copy).stderr

@@ -1,0 +1,187 @@
+"""From the user's file to the noisy sum: one row or person moves it by the clip norm at most."""
+
+import math
+from collections import Counter
+from unittest import mock
+
+import pandas as pd
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from opacus.accountants import PRVAccountant
+from torch.nn.functional import one_hot
+from torch.utils.data import DataLoader, TensorDataset
+
+from helpers.errors import InputError
+from helpers.evidence import privacy
+from helpers.models import vocabulary
+from helpers.models.loading import new_classifier
+from helpers.models.paths import network_for
+from helpers.models.sentences import SentenceEncoder
+from helpers.names.remedies import as_trained
+from helpers.pipeline.methods import methods
+from helpers.settings import studies
+from helpers.settings.config import Split
+from helpers.sources import synthetic
+from helpers.sources.corpora import open_corpus
+from helpers.sources.records import Record
+
+reading, finetune, head = map(methods, ["01_preprocess", "03_finetune", "03c_private_head"])
+REPAIR = studies.load_study("repair")
+MAILS = pd.DataFrame(map(vars, synthetic.corpus(40)))[["text", "label"]]
+CLASSES = sorted(set(MAILS.label))
+FILE = MAILS.assign(author=[f"author {row % 9}" if row % 4 else "" for row in range(40)])
+any_text = st.sampled_from(list(MAILS.text)) | st.text("abc xyz!0é", min_size=1).filter(str.strip)
+any_rows = st.lists(st.tuples(any_text, st.sampled_from(CLASSES)), min_size=1, max_size=6)
+
+
+def training_texts(table, folder, person):
+    table.to_csv(folder / "file.csv", index=False)
+    corpus = open_corpus([str(folder / "file.csv")], "text", "label", header=True, person=person)
+    rows = pd.DataFrame(reading.usable(corpus, Counter()), columns=Record._fields)
+    texts = reading.split_by_lot(rows, Split(), None, True)
+    return texts[texts.split == "train"].reset_index(drop=True)
+
+
+def neighbours(rows, place, by_person, folder):
+    """The training texts of a file, and of the same with one more row or one more person."""
+    more = pd.DataFrame(rows[: None if by_person else 1], columns=["text", "label"])
+    larger = pd.concat([FILE[:place], more.assign(author="new"), FILE[place:]])
+    return [training_texts(one, folder, "author" if by_person else None) for one in (FILE, larger)]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("sensitivity")
+
+
+@pytest.fixture(scope="module")
+def encode(tiny, machine):
+    return SentenceEncoder(str(tiny.weights), 32, machine)
+
+
+def sums_of_the_head(texts, encode, replayed=None):
+    """Each sum before its noise, with its clip norm. `replayed` stands in for what was released."""
+    sums, real = [], head.clipped_sum
+
+    def recording(a, b, units, clip):
+        sums.append((real(a, b, units, clip), clip))
+        return (replayed or sums)[len(sums) - 1][0]
+
+    truth = one_hot(torch.tensor(texts.label.map(CLASSES.index).tolist()), len(CLASSES)).double()
+    units = privacy.protected_units(texts, range(len(texts)))
+    recipe = studies.recipe(REPAIR, "data", "dp_head")
+    torch.manual_seed(0)
+    with mock.patch.object(head, "clipped_sum", recording):
+        made = head.private_head(
+            encode(list(texts.text)).double(), truth, units, recipe, torch.randn
+        )
+    return sums, made
+
+
+@settings(max_examples=25)
+@given(any_rows, st.integers(0, 40), st.booleans())
+def test_the_head_learns_only_through_sums_that_one_unit_cannot_move_far(
+    folder, encode, rows, place, by_person
+):
+    smaller, larger = neighbours(rows, place, by_person, folder)
+    sums, made = sums_of_the_head(smaller, encode)
+    other_sums, other = sums_of_the_head(larger, encode, replayed=sums)
+    assert len(sums) == 61
+    for (one, clip), (two, _) in zip(sums, other_sums, strict=True):
+        assert (one - two).norm() <= clip * (1 + 1e-6)
+    assert (len(larger) > len(smaller)) == bool((sums[0][0] - other_sums[0][0]).norm() > 1e-4)
+    # The same sums give the same head, so nothing else of the data got in.
+    torch.testing.assert_close(vars(made), vars(other), atol=0, rtol=0)
+
+
+@pytest.mark.parametrize("epsilon", [1, 8])
+def test_the_heads_noise_spends_its_budget_and_no_more(epsilon):
+    """Each noise is traced from the draw into the weights, by sums that are all zero."""
+    recipe = studies.recipe(REPAIR, "data", "dp_head").model_copy(
+        update={"target_epsilon": epsilon}
+    )
+    mu, data = privacy.gaussian_budget(epsilon, 1e-5), (torch.ones(5, 3), torch.ones(5, 2), [[0]])
+    with mock.patch.object(head, "clipped_sum", lambda a, b, *_: 0 * a.T @ b):
+        _, counts = head.centre_and_counts(*data, mu, torch.ones)
+        draws = iter([torch.ones(5), *torch.zeros(recipe.epochs - 1, 8), torch.ones(8)])
+        made = head.private_head(*data, recipe, lambda _: next(draws))
+    rate = recipe.learning_rate * (mu / counts.sum()) ** 0.5
+    first, step = float(counts[0] / 2**0.5), float(-made.weight[0, 0] / rate / recipe.max_grad_norm)
+    assert math.hypot(1 / first, recipe.epochs**0.5 / step) == pytest.approx(mu, rel=1e-5)
+    accountant = PRVAccountant()
+    accountant.history = [(first, 1.0, 1), (step, 1.0, recipe.epochs)]
+    with pytest.warns():
+        assert accountant.get_epsilon(1e-5) == pytest.approx(epsilon, abs=0.02)
+
+
+def clipped_sum_of_a_batch(texts, tiny, tokenizer, machine, folder):
+    """DP-SGD's, when every unit is drawn and brings its first row."""
+    recipe = studies.recipe(REPAIR, "data", "dp_release").model_copy(
+        update={"target_epsilon": None, "noise_multiplier": 1e-12, "max_grad_norm": 0.1}
+    )
+    torch.manual_seed(0)
+    finetune.freeze(classifier := new_classifier(tiny, len(CLASSES), recipe), recipe)
+    sequences = vocabulary.tokenize(tokenizer, list(texts.text), 32)
+    network = network_for(classifier, sequences, recipe, machine, folder)
+    trained = [weights for weights in network.module.parameters() if weights.requires_grad]
+    optimizer, criterion, *_ = finetune.make_private(
+        network.module,
+        torch.optim.SGD(trained, lr=0),
+        DataLoader(TensorDataset(torch.arange(8)), 8),
+        recipe,
+        1e-5,
+    )
+    loss_of = finetune.label_loss(network, torch.tensor(list(texts.label.map(CLASSES.index))))
+    batch = [unit[0] for unit in privacy.protected_units(texts, range(len(texts)))]
+    finetune.step(network, batch, loss_of, criterion, optimizer)
+    return 8 * torch.cat([weights.grad.flatten() for weights in trained])
+
+
+@settings(max_examples=8)
+@given(any_rows, st.integers(0, 40), st.booleans())
+def test_one_unit_moves_a_released_batchs_sum_by_the_clip_norm(
+    tiny, tokenizer, machine, folder, rows, place, by_person
+):
+    both = neighbours(rows, place, by_person, folder)
+    one, other = (clipped_sum_of_a_batch(texts, tiny, tokenizer, machine, folder) for texts in both)
+    expected = 0.1 * (len(both[1]) > len(both[0]))
+    assert float((one - other).norm()) == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_person_brings_one_row_to_a_batch_however_many_they_have():
+    texts = pd.DataFrame({"person": ["a", "", "a", "", "b", "a"], "document": [0, 1, 2, 1, 4, 5]})
+    units = privacy.protected_units(texts, range(6))
+    assert units == [[0, 2, 5], [1, 3], [4]]
+    recipe = studies.recipe(REPAIR, "data", "dp_release")
+    assert {finetune.one_of(units[0], recipe) for _ in range(200)} == {0, 2, 5}
+
+
+@given(st.integers(0, 599))
+def test_removing_a_row_changes_the_split_by_that_row_alone(gone):
+    rows = pd.DataFrame({"text": map(str, range(600)), "label": list("abc") * 200, "split": None})
+    whole, less = (
+        reading.split_by_lot(one, Split(), None, True) for one in (rows, rows.drop(gone))
+    )
+    assert whole[whole.text != str(gone)].reset_index(drop=True).equals(less)
+    assert 90 < whole.split.eq("test").sum() < 150
+
+
+def test_under_dp_no_text_bears_on_anothers_pseudonym():
+    found = pd.DataFrame([{"row": 0, "type": "PERSON", "text": "Jane Roe", "start": 0, "end": 8}])
+
+    def firsts(private):
+        files = (["Jane Roe called.", other] for other in ("One text.", "Another."))
+        return {as_trained(texts, found, "pseudonyms", private)[0] for texts in files}
+
+    assert len(firsts(private=False)) == 2
+    [only] = firsts(private=True)
+    assert "Jane" not in only
+
+
+def test_a_budget_that_drowns_the_data_is_refused():
+    recipe = studies.recipe(REPAIR, "data", "dp_head_eps1")
+    privacy.check_budget(recipe, 112, "texts")
+    with pytest.raises(InputError, match="at least 112 persons, and there are 111"):
+        privacy.check_budget(recipe, 111, "persons")
