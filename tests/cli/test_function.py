@@ -56,7 +56,7 @@ def test_a_leak_is_found_and_a_failure_halfway_loses_no_answer(folder, model):
     failed = False
     with pytest.raises(ConnectionError):
         audit(folder, predict, batch_size=50)
-    failed, found = True, None
+    failed = True
     found = audit(folder, predict, batch_size=50)
     access = found.details["access"]
     assert found.verdict == access["probabilities"]["verdict"] == "leak"

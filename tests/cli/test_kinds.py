@@ -1,4 +1,4 @@
-"""Other tasks, families and cuts, each trained by an ordinary script. The benchmark has them all."""
+"""Other tasks, families and cuts, each trained by an ordinary script. A benchmark has them all."""
 
 import json
 import random

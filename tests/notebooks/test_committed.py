@@ -1,6 +1,7 @@
 """The notebooks as they are committed."""
 
 import ast
+import re
 
 import nbformat
 import pytest
@@ -46,4 +47,4 @@ def test_a_notebook_reads_as_a_chapter(name):
     assert max(len(cell.source.splitlines()) for cell in cells if cell.cell_type == "code") <= 25
     assert "## Things to try" in cells[-1].source
     is_lettered = name[2] != "_"
-    assert ("*Part of the audit.*" in cells[0].source) == is_lettered
+    assert bool(re.search(r"\*(Part of the audit|Optional)\.\*", cells[0].source)) == is_lettered

@@ -78,12 +78,27 @@ def window_spans(tokenizer: Any, text: str, max_length: int, stride: int) -> lis
     starts, ends = zip(*(word.span() for word in re.finditer(r"\S+", text)), strict=True)
     # Not by `return_overflowing_tokens`, which some releases of tokenizers cut short.
     places = tokenizer(text, add_special_tokens=False, return_offsets_mapping=True).offset_mapping
-    size, spans = max_length - tokenizer.num_special_tokens_to_add(), []
-    for start in range(0, len(places) - stride, size - stride) if len(places) > size else []:
-        window = places[start : start + size]
-        first, stop = bisect_left(starts, window[0][0]), bisect_right(ends, window[-1][1])
-        spans += [(first, stop)] * (first < stop)
-    return spans or [(0, len(starts))]
+    size, spans = max_length - tokenizer.num_special_tokens_to_add(), list[tuple[int, int]]()
+    token_starts = [start for start, _ in places]
+
+    def words_from(token: int) -> tuple[int, int]:
+        window = places[token : token + size]
+        return bisect_left(starts, window[0][0]), bisect_right(ends, window[-1][1])
+
+    def bridge_to(word: int) -> None:
+        """A word that lies across two windows was read too, so a further window starts at it."""
+        while (missed := spans[-1][1] if spans else 0) < word:
+            token = min(bisect_right(token_starts, starts[missed] - 1), len(places) - 1)
+            spans.append((missed, max(missed + 1, words_from(token)[1])))
+
+    if len(places) <= size:
+        return [(0, len(starts))]
+    for first, stop in map(words_from, range(0, len(places) - stride, size - stride)):
+        if first < stop:
+            bridge_to(first)
+            spans.append((first, stop))
+    bridge_to(len(starts))
+    return spans
 
 
 def as_decoded(tokenizer: Any, texts: Sequence[str]) -> list[str]:
