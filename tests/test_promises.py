@@ -42,10 +42,15 @@ COMMANDS = [
     "plant --train a --out d --text t --label l",
     "audit --train a --person p --canaries c",
     "inspect a --encoding cp1252",
+    "audit --train a --task tagging",
+    f"repair --train a --model m --share labels --epsilon 1 --texts --fail-on-leak {RUNNING}",
+    "export dp_head --study s --texts --out d",
 ]
 PARAMETERS = {
     "01_preprocess 02_entities 02b_controls": {"dataset"},
     "01b_checkpoint 03_finetune 04b_probe": {"dataset", "setup", "seed"},
+    "01c_outputs 03b_restore 03c_private_head": {"dataset", "setup", "seed"},
+    "05a_cost": set(),
     "04_generate 04a_samples": {"dataset", "setup", "seed", "prompt"},
     "05_evaluate 05b_verdict 05c_people 06_figures": set(),
 }
@@ -61,6 +66,9 @@ def test_the_python_interface():
     keywords = "control model base text label names out quick settings jobs scheduler".split()
     inspect.signature(helpers.audit).bind("train", **dict.fromkeys(keywords))
     inspect.signature(helpers.audit).bind("train")
+    inspect.signature(helpers.audit).bind("train", predict=0, labels=0, batch_size=0, task=0)
+    inspect.signature(helpers.repair).bind("train", share=0, epsilon=0, texts=0, model=0)
+    assert {"recommended", "model"} <= set(helpers.RepairResult.__annotations__)
     inspect.signature(helpers.load).bind("study", out=".")
     assert {"texts", "entities", "samples", "results"} <= set(helpers.Run.__annotations__)
     assert {"verdict", "details", "report"} <= set(helpers.AuditResult.__annotations__)

@@ -57,6 +57,9 @@ def folder(outside, tiny, tmp_path_factory):
                 ["mlm", "overfit"], {"memorize_rows": 8, "epochs": 1}
             )
             (folder / "params" / f"{name}.yaml").write_text(json.dumps(study))
+    mending = {"setups": ["base", "full", "restored", "dp_head"], "extends": "audit_quick"}
+    mending["tuning"] = {"full": {"epochs": 1}, "dp_head": {"encoder": TINY}}
+    (folder / "params/repair_quick.yaml").write_text(json.dumps(mending))
     shutil.copytree(tiny.weights, folder / "google-bert/bert-base-cased")  # my-model's true base.
     (folder / "public_text").mkdir()
     (folder / "public_text/a.txt").write_text("Houston is a city.")
@@ -77,6 +80,9 @@ def run(arguments, cwd):
 
 def check(line, folder):
     """Run it. If it takes hours, builds or serves, its own parser checks its arguments."""
+    if "models/NAME" in line:  # A study this small passes no model, so we ask for one.
+        printed = entleak("export", "restored", cwd=folder).stdout
+        line = line.replace("models/NAME", printed.split()[1]).removeprefix(".env/bin/")
     program, *arguments = words = shlex.split(line)
     if arguments[0] == "run_all.py":
         program, arguments[0] = "entleak", "run"
