@@ -11,7 +11,15 @@ import book
 import nbformat
 import pandas as pd
 import pytest
-from conftest import ROOT, entleak, lasting_worker, names_found, succeeds, warm_worker
+from conftest import (
+    ROOT,
+    entleak,
+    lasting_worker,
+    names_found,
+    succeeds,
+    warm_worker,
+    with_small_study,
+)
 
 from helpers.errors import InputError
 from helpers.pipeline.plan import Plan
@@ -68,8 +76,8 @@ def test_the_verdict(smoke):
     assert len(base := attacks[attacks.setup == "base"]) == 14 and (base.p >= 0.05).all()
     assert {one["verdict"] for one in verdict["findings"].values()} == {"leak"}
     leaking = attacks[attacks.leak].groupby("setup").name.agg(set)
-    assert {"embedding_agreement", "unredaction", "rmia"} <= leaking["full"]
-    assert {"layer_trace", "name_inference", "record_membership"} <= leaking["overfit"]
+    assert {"embedding_agreement", "unredaction"} <= leaking["full"]
+    assert {"layer_trace", "name_inference", "record_membership", "rmia"} <= leaking["overfit"]
     assert not attacks.query("setup == 'partial' and reads == 'embeddings'").applies.any()
 
 
@@ -93,11 +101,11 @@ def test_names_stay_under_runs_which_is_private(smoke):
 def test_a_second_run_does_no_work(smoke):
     before = dates(smoke)
     run = entleak("run", "smoke", cwd=smoke)
-    assert run.returncode == 0 and "30 of 30 jobs are done" in run.stdout
+    assert run.returncode == 0 and "31 of 31 jobs are done" in run.stdout
     assert dates(smoke) == before
 
 
-SUMMARIES = {("evaluate", None), ("verdict", None), ("people", None), ("figures", None)}
+SUMMARIES = {(stage, None) for stage in ("evaluate", "cost", "verdict", "people", "figures")}
 
 
 @pytest.mark.parametrize(
@@ -133,7 +141,7 @@ def test_a_damaged_file_is_rebuilt_and_the_results_are_the_same(smoke_copy):
     run = entleak("run", "smoke", cwd=smoke_copy)
     assert run.returncode == 0, run.stderr
     assert weights.read_bytes() == content
-    assert run.stdout.count("up to date") == 7
+    assert run.stdout.count("up to date") == 8
     assert (smoke_copy / "figures/smoke/results.csv").exists()
 
 
@@ -276,6 +284,17 @@ def test_remedies_on_a_ready_split_whose_files_differ(remedies):
     verdict = json.loads((remedies / "figures/smoke/verdict.json").read_text())
     assert [setup.get("cause") for setup in verdict["setups"]] == ["sides_differ"] * 5
     assert "an approximation" in (remedies / "figures/smoke/table4.md").read_text()
+
+
+def test_figure_3_can_come_before_the_audit(small, tmp_path):
+    for stage in ("preprocess", "entities", "finetune", "generate", "references"):
+        shutil.copytree(small / "runs" / stage, tmp_path / "runs" / stage)
+    printed = succeeds(
+        "run", "small.yaml", "--set=figure_first=true", cwd=with_small_study(tmp_path)
+    )
+    assert printed.index("Figure 3 is ready") < printed.index("04b_probe")
+    early, plain = (results.read_csv(at / "figures/small/results.csv") for at in (tmp_path, small))
+    assert early[early.measure != "changed_setting"].reset_index(drop=True).equals(plain)
 
 
 def test_a_corpus_of_one_class_is_bad_input(tmp_path):

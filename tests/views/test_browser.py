@@ -38,6 +38,9 @@ def lab(smoke, tmp_path_factory):
     for path in folder.glob("notebooks/*.ipynb"):
         notebook = nbformat.read(path, 4)
         notebook.cells[1].source = notebook.cells[1].source.replace('"demo"', '"smoke"')
+        if path.stem != "05_evaluate":  # That one is left to follow the first notebook.
+            source = notebook.cells[1].source
+            notebook.cells[1].source = source.replace("study = None", 'study = "smoke"')
         nbformat.write(notebook, path)
     port, home = free_port(), str(folder.parent / "jupyter")
     options = [f"--port={port}", "--ip=127.0.0.1", "--IdentityProvider.token=test", "--allow-root"]
@@ -98,12 +101,19 @@ def choose(page, menu, option):
 
 
 def test_the_sample_browser_and_the_table_of_types(run_all):
+    run_all("01_preprocess", "title")
     page = run_all("05_evaluate", "browser")
     expect(page.get_by_text("1 to 5 of 96")).to_be_visible()
     page.get_by_role("button", name="Next").first.click()
     expect(page.get_by_text("6 to 10 of 96")).to_be_visible()
-    choose(page, "Right", "partial")
-    expect(page.locator(".entleak.even th").last).to_have_text("partial")
+    choose(page, "Right", "Partial")
+    expect(page.locator(".entleak.even th").last).to_have_text("Partial")
+    search = page.get_by_label("Search", exact=True).first
+    search.fill(page.locator(".entleak.even td").first.inner_text()[-40:])
+    search.press("Enter")
+    expect(page.get_by_text("1 to 1 of 1")).to_be_visible()
+    search.fill("")
+    search.press("Enter")
     page.get_by_label("only samples with a hit").check()
     expect(page.locator(".entleak mark").first).to_be_visible()
     run_all.show("types").get_by_role("button", name="MONEY", exact=True).click()
@@ -113,7 +123,7 @@ def test_the_sample_browser_and_the_table_of_types(run_all):
 def test_the_attack_explorer(run_all):
     page = run_all("05b_verdict", "explore")
     expect(page.locator(".entleak mark").first).to_have_text("leak")
-    choose(page, "Setup", "base")
+    choose(page, "Setup", "Base")
     expect(page.locator(".entleak mark")).to_have_count(0)
     choose(page, "Access", "labels")
     expect(page.locator(".entleak tr")).to_have_count(2)
@@ -132,12 +142,12 @@ def test_the_people_explorer(run_all):
 
 
 def test_the_report_stands_alone_and_fits_a_phone(browser, smoke):
-    page, requests = browser.new_page(viewport={"width": 420, "height": 800}), []
+    page, requests = browser.new_page(viewport={"width": 390, "height": 800}), []
     page.on("request", lambda request: requests.append(request.url))
     page.goto(address := (smoke / "figures/smoke/report.html").as_uri())
     expect(page.locator(".lead .word")).to_have_text("Leak found")
     text = page.locator("body").inner_text()
     assert "is invented. This report" in text and "`" not in text
     assert requests == [address]
-    assert page.evaluate("document.documentElement.scrollWidth") <= 420
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
     assert page.pdf().startswith(b"%PDF")

@@ -29,7 +29,8 @@ def _candidates(results: pd.DataFrame) -> pd.DataFrame:
 def _largest_effects(results: pd.DataFrame) -> pd.DataFrame:
     """Of the tests that leak, or else of those that could see."""
     tests = tests_in(results)
-    tests = tests[tests.outcome.isin(["leak", "no alarm"]) & (tests.access != "none")]
+    is_silent = tests.outcome.eq("no alarm") & (tests.units != "canaries")
+    tests = tests[(tests.outcome.eq("leak") | is_silent) & (tests.access != "none")]
     return tests.sort_values(["leak", "value"]).groupby(["dataset", "setup"]).tail(1)
 
 
@@ -42,8 +43,8 @@ def tradeoff(results: pd.DataFrame) -> Figure | None:
     words = select(results, "verdict").set_index(keys).group
     caption = (
         "Up is more useful, and left leaks less. The leak is the largest effect among the attacks "
-        "that found one, or else among those that could see: 0 is chance, and 1 is a perfect "
-        "attack. Lines are 95% intervals. The verdict is for sharing the weights."
+        "that found one, or else among those on names and texts that could see: 0 is chance, "
+        "and 1 is a perfect attack. Lines are 95% intervals. Verdicts are for sharing the weights."
     )
     figure, grid = panels(scores.dataset.nunique(), 1, 3.2, caption)
     for [axes], (dataset, own) in zip(grid, scores.groupby("dataset", sort=False), strict=True):
