@@ -67,7 +67,8 @@ def _checked(rows: Rows, origin: str, guard: Any) -> Rows:
             label, person = (unicodedata.normalize("NFC", one) for one in cells[1:])
             yield Record(cells[0], label, row.split, person, truth=row.truth)
         if count == dropped.total():
-            raise InputError(f"{origin} has no rows that can be read ({', '.join(dropped)}).")
+            causes = ", ".join(dropped) or "it is empty"
+            raise InputError(f"{origin} has no rows that can be read ({causes}).")
 
 
 def _joined(parts: list[Corpus], form: str | None = None) -> Corpus:
