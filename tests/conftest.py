@@ -44,7 +44,8 @@ SMALL = {
     "hardware": {"checkpoint_seconds": 0},
 }
 # The files that take longest start first. The first two share no run, so neither waits.
-SLOWEST = "study recovery own_model docs promises browser edits plain attacks audit".split()
+SLOWEST = """study recovery docs repair own_model promises kinds function browser edits plain
+attacks audit""".split()
 
 # Two test processes share two cores. Each kernel notes what its jobs read: see test_keys.py.
 os.environ.update(KEEP_MEMORY, OMP_NUM_THREADS="1")
@@ -278,6 +279,19 @@ def unseen(folder, request):
             out=folder,
             quick=True,
         )
+    (folder / "found.pickle").write_bytes(pickle.dumps(found))
+
+
+def repair(outside, out):
+    with chdir(outside), warm_kernel():
+        inputs = {"control": "held_out.csv", "model": "my-model", "base": TINY}
+        return helpers.repair("tickets.csv", quick=True, texts=True, out=out, **inputs)
+
+
+@shared
+def mended(folder, request):
+    """A repair at the shipped settings."""
+    found = repair(request.getfixturevalue("outside"), folder)
     (folder / "found.pickle").write_bytes(pickle.dumps(found))
 
 

@@ -27,7 +27,8 @@ def is_stepping() -> bool:
 
 def track(steps: Collection[T], what: str) -> Iterator[T]:
     if PROGRESS_FILE not in os.environ:
-        yield from tqdm(steps, desc=what, leave=False, delay=2, file=sys.stdout)
+        stream = sys.stdout if is_stepping() else sys.stderr  # JupyterLab shows errors in red.
+        yield from tqdm(steps, desc=what, leave=False, delay=2, file=stream)
         return
     reported = 0.0
     for done, step in enumerate(steps):

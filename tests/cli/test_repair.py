@@ -1,18 +1,17 @@
 """`repair` and `export`, of a classifier that a Trainer made."""
 
 import json
+import pickle
 import shutil
 import subprocess
 import sys
-from contextlib import chdir
 from unittest import mock
 
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import ODD_LABELS, TINY, entleak, names_found, succeeds, warm_kernel
+from conftest import ODD_LABELS, TINY, entleak, names_found, repair, succeeds
 
-import helpers
 from helpers.models import exporting
 from helpers.sources import synthetic
 from helpers.storage import results
@@ -36,20 +35,14 @@ print(json.dumps(logits))
 """
 
 
-def repair(outside, out):
-    with chdir(outside), warm_kernel():
-        inputs = {"control": "held_out.csv", "model": "my-model", "base": TINY}
-        return helpers.repair("tickets.csv", quick=True, texts=True, out=out, **inputs)
+@pytest.fixture
+def out(mended):
+    return mended
 
 
-@pytest.fixture(scope="module")
-def out(tmp_path_factory):
-    return tmp_path_factory.mktemp("repair")
-
-
-@pytest.fixture(scope="module")
-def repaired(outside, out):
-    return repair(outside, out)
+@pytest.fixture
+def repaired(mended):
+    return pickle.loads((mended / "found.pickle").read_bytes())
 
 
 def exported(setup, out, *options):
@@ -78,7 +71,7 @@ def test_restoring_the_embeddings_silences_the_attacks_on_them_alone(repaired):
 
 
 @pytest.mark.parametrize(("setup", "stage"), [("restored", "restore"), ("dp_head", "head")])
-def test_an_export_gives_the_audited_logits_without_entleak(setup, stage, repaired, out):
+def test_an_export_gives_the_audited_logits_without_entleak(setup, stage, out):
     [answers] = out.glob(f"runs/{stage}/data-{setup}-*/answers.parquet")
     audited = pd.read_parquet(answers)
     texts = pd.read_parquet(next(out.glob("runs/preprocess/*/texts.parquet"))).text[audited.row]
@@ -93,7 +86,7 @@ def test_an_export_gives_the_audited_logits_without_entleak(setup, stage, repair
     np.testing.assert_allclose(json.loads(run.stdout), np.stack(audited.logits), atol=1e-3)
 
 
-def test_the_card_states_the_guarantee_and_holds_no_name(repaired, out, outside):
+def test_the_card_states_the_guarantee_and_holds_no_name(out, outside):
     card = (exported("dp_head", out) / "README.md").read_text()
     for part in ["ε = 8.00 and δ = 1e-05, for **each row**", "The list of labels", "Macro-F1"]:
         assert part in card
@@ -102,7 +95,7 @@ def test_the_card_states_the_guarantee_and_holds_no_name(repaired, out, outside)
     assert not names_found(out / "figures", {*NAMES, *ODD_LABELS.values()})
 
 
-def test_the_scrubbed_texts_lie_beside_the_model_and_are_private(repaired, out, outside):
+def test_the_scrubbed_texts_lie_beside_the_model_and_are_private(out, outside):
     folder = out / f"{exported('scrub', out, '--texts')}-texts"
     train, held_out = (
         pd.read_json(folder / f"{n}.jsonl", lines=True) for n in ("train", "held_out")
@@ -112,7 +105,7 @@ def test_the_scrubbed_texts_lie_beside_the_model_and_are_private(repaired, out, 
     assert folder.stat().st_mode & 0o077 == 0
 
 
-def test_an_interrupted_export_leaves_no_model(repaired, out):
+def test_an_interrupted_export_leaves_no_model(out):
     shutil.rmtree(folder := exported("frozen_embeddings", out))
     before, real = set((out / "models").iterdir()), exporting.write
 
@@ -126,11 +119,13 @@ def test_an_interrupted_export_leaves_no_model(repaired, out):
     assert exported("frozen_embeddings", out) == folder
 
 
-def test_a_second_run_keeps_the_models_and_clean_spares_them(repaired, outside, out, capsys):
+def test_a_second_run_keeps_the_models_and_clean_spares_them(
+    repaired, outside, out, capsys, tmp_path
+):
     assert repair(outside, out) == repaired
     assert "03c_private_head" not in capsys.readouterr().out
     exported("dp_head", out)
-    copy = shutil.copytree(out, out.with_name("cleaned"))
+    copy = shutil.copytree(out, tmp_path / "cleaned")
     shutil.rmtree(copy / "runs/studies")
     kept = [*copy.glob("models/*/*"), *copy.glob("runs/head/*/weights.safetensors")]
     succeeds("clean", "--yes", cwd=copy)

@@ -252,7 +252,7 @@ def test_missed_names_are_asked_where_they_stand_after_scrubbing(tokenizer):
 @pytest.mark.parametrize("saved_as", [torch.float16, torch.bfloat16])
 def test_rounding_alone_leaves_no_trace(saved_as, tiny, mails, machine):
     classifier = new_classifier(tiny, 4).to(saved_as).float()
-    records = pd.DataFrame({"tokens": mails[0], "label": mails[1]})
+    records = pd.DataFrame({"tokens": mails[0], "label": mails[1], "row": range(96)})
     target = Target(None, records, None, weights=probing.Weights(None, tiny, machine, classifier))
     assert not probe.layer_trace(target).any()
     classifier.bert.encoder.layer[1].attention.self.value.weight.data[0] += 0.05

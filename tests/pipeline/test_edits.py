@@ -64,7 +64,9 @@ class Lab:
         for source, tags, cell_id in cells[
             ids.index(first) : ids.index(last) + 1 if last else None
         ]:
-            for old, new in {'"demo"': '"small.yaml"', **(edits or {})}.items():
+            if cell_id == "parameters":
+                source += '\nstudy = "small.yaml"'
+            for old, new in (edits or {}).items():
                 source = source.replace(old, new)
             if notebook != "06_figures" or "show" not in tags:  # Those only take time.
                 printed += self.cell(source, cell_id)

@@ -71,7 +71,7 @@ def changed(study, setting, job, elsewhere, patch):
     return study.model_copy(update={name: other(getattr(study, name))})
 
 
-@pytest.mark.parametrize("run", ["smoke", "seen", "remedies"])
+@pytest.mark.parametrize("run", ["smoke", "seen", "remedies", "mended"])
 def test_changing_each_setting_changes_the_key_of_every_job_that_read_it(
     run, request, tiny, outside, tmp_path, monkeypatch
 ):
@@ -81,6 +81,7 @@ def test_changing_each_setting_changes_the_key_of_every_job_that_read_it(
         "Study.model": str(shutil.copytree(tiny.weights, tmp_path / "model")),
         "Study.checkpoint": str(outside / "my-model/checkpoint-152"),
         "Study.sources": dict.fromkeys([*plan.study.source_names, "16"], [str(tmp_path / "text")]),
+        "Recipe.encoder": str(tmp_path / "model"),
         "Entities.ner_model": str(tmp_path / "model"),
         "Entities.second_ner_model": str(tmp_path / "model"),
     }
@@ -88,7 +89,10 @@ def test_changing_each_setting_changes_the_key_of_every_job_that_read_it(
     study = plan.study.model_copy(update={"sources": plan.study.sources | {"16": ["embedded"]}})
     for job, (folder, manifest) in stored.items():
         for setting in set(manifest["read"]["settings"]) - NEUTRAL - CONTAINERS:
-            if setting.startswith(("Recipe.", "Sampler.")) and job.stage != "finetune":
+            if setting.startswith(("Recipe.", "Sampler.")) and job.stage not in (
+                "finetune",
+                "head",
+            ):
                 continue  # Of a blank model or a toy, and not the study's.
             with monkeypatch.context() as patch:
                 other = Plan(changed(study, setting, job, elsewhere, patch), plan.store)
@@ -105,7 +109,7 @@ def test_changing_each_setting_changes_the_key_of_every_job_that_read_it(
         assert drawing | {"Recipe.epochs", "Recipe.max_grad_norm"} <= checked
 
 
-@pytest.mark.parametrize("run", ["smoke", "seen", "remedies", "unseen"])
+@pytest.mark.parametrize("run", ["smoke", "seen", "remedies", "unseen", "mended"])
 def test_every_file_that_a_job_read_is_in_its_key(run, request):
     plan, count = plan_of(request.getfixturevalue(run)), 0
     stored = {job: plan.finished(job) for job in plan.jobs}

@@ -183,7 +183,7 @@ def test_a_failing_cell_is_named_and_stops_only_what_needs_it(smoke_copy):
     [message] = run.stderr.splitlines()
     assert run.returncode == 1
     assert "03_finetune synthetic partial seed 0 failed with AssertionError in cell In [" in message
-    assert "classes = sorted" in message
+    assert "classes = job.read" in message
     assert not any(mail.text in message for mail in synthetic.corpus())
     with layout.using_copies(smoke_copy):
         plan = plan_for(smoke_copy, *changes)

@@ -340,7 +340,7 @@ def has_a_release(study: Study, dataset: str) -> bool:
 
 def imitated_setup(study: Study) -> str | None:
     """The one whose recipe the reference models get. For a checkpoint, `full` stands in."""
-    setup = "full" if study.checkpoint else study.headline_setup
+    setup = "full" if config.AUDITED in study.setups else study.headline_setup
     if study.predictions or setup in ("base", *positive_controls(study)):
         return None
     return setup if recipe(study, next(iter(study.datasets)), setup).stage == "finetune" else None
