@@ -2,8 +2,8 @@
 # With --model, that takes the place of `full`.
 extends: audit
 setups:
-  [base, full, overfit, restored, dp_head, dp_head_eps3, dp_head_eps1, dp_release,
-   frozen_embeddings, scrub, pseudonyms]
+  [base, full, overfit, restored, dp_head, dp_head_eps3, dp_head_eps1, dp_head_eps05,
+   dp_head_eps025, dp_release, frozen_embeddings, scrub, pseudonyms]
 tuning:
   dp: {delta: 1e-5}
   # Trained embeddings would list the words that are left in the texts.

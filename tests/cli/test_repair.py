@@ -137,7 +137,7 @@ def test_a_second_run_keeps_the_models_and_clean_spares_them(
     [
         (["--epsilon", "0.01"], "cannot be met"),
         (["--epsilon", "-1"], "above 0"),
-        (["--person", "author"], "--person"),
+        (["--person", "author"], "no column `author`"),
         (["--person", "label"], "persons, and there are"),
         (["--model", "my-model", "--base", TINY], "--control is needed"),
     ],

@@ -196,3 +196,17 @@ def test_a_model_with_seeded_noise_is_never_recommended():
     secure = {"measure": "setting", "setup": "dp", "group": "secure_noise", "value": 1}
     assert recommended(accuracy, ["dp"], [private])["verdict"] == "leak"
     assert recommended(accuracy, ["dp"], [private, secure])["setup"] == "dp"
+
+
+def test_answers_about_random_labels_are_not_calibrated_by_those_about_true_ones():
+    base = dict.fromkeys(["name_inference", "fill_in"], pd.Series([[2.0, 1.0]]))
+    rows = results.numbers(
+        "setting", {"classifies_only": 1, "positive_control": 1}, setup="overfit"
+    )
+    rows += results.numbers("setting", {"classifies_only": 1, "positive_control": 0}, setup="full")
+    overfit, full = (
+        {k: list(v[0]) for k, v in verdict.yardstick(ATTACKS, base, results.table(rows), s).items()}
+        for s in ("overfit", "full")
+    )
+    assert overfit == {"name_inference": [0, 0], "fill_in": [2, 1]}
+    assert full == {"name_inference": [2, 1], "fill_in": [2, 1]}

@@ -25,7 +25,8 @@ _NAMES = {
 def title(name: str) -> str:
     """A setup, dataset, set or attack as a reader sees it."""
     if name.startswith("dp_head_eps"):
-        return f"Private head, ε = {name.removeprefix('dp_head_eps')}"
+        digits = name.removeprefix("dp_head_eps")
+        return f"Private head, ε = {'0.' + digits[1:] if digits.startswith('0') else digits}"
     if name.startswith("dp_eps"):
         return f"DP, ε = {name.removeprefix('dp_eps')}"
     return _NAMES.get(name, name.replace("_", " ").capitalize())

@@ -1,0 +1,3 @@
+# The private head, with as much noise as it takes to spend ε = 0.25.
+extends: dp_head
+target_epsilon: 0.25
