@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from helpers.cli.repair import RepairResult, repair
     from helpers.pipeline.finished import Run, load
 
-__version__ = "0.3.0.dev0"
+__version__ = "0.3.0"
 __all__ = [
     "AuditResult",
     "InputError",
