@@ -81,7 +81,7 @@ def run(arguments, cwd):
 def check(line, folder):
     """Run it. If it takes hours, builds or serves, its own parser checks its arguments."""
     if "models/NAME" in line:  # A study this small passes no model, so we ask for one.
-        printed = entleak("export", "restored", cwd=folder).stdout
+        printed = entleak("export", "dp_head", cwd=folder).stdout
         line = line.replace("models/NAME", printed.split()[1]).removeprefix(".env/bin/")
     program, *arguments = words = shlex.split(line)
     if arguments[0] == "run_all.py":
