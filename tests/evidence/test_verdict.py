@@ -92,6 +92,18 @@ def test_a_doubt_about_the_tagger_blocks_a_pass_and_no_leak():
     assert findings({("full", "fill_in"): ALARM}, doubt="lower_case")["names"] == "leak"
 
 
+@pytest.mark.parametrize("cause", ["lower_case", "other_language"])
+def test_a_list_of_names_stands_in_for_the_tagger_once_enough_of_it_is_tested(cause):
+    tests = judge([{"dataset": "d", "setup": "full", "name": "fill_in", "applies": True, **QUIET}])
+
+    def doubt(listed):
+        pairs = results.numbers("pairs", {"names": 500, "listed_names": listed})
+        measured = results.table([{"measure": cause, "value": 0.7}, *pairs])
+        return verdict.doubt_about_names(measured, tests, "full")
+
+    assert [doubt(0), doubt(64), doubt(65)] == [cause, cause, None]
+
+
 def test_attacks_that_do_not_apply_clear_nothing():
     assert decided({("full", "layer_trace"): STILL}) == ("inconclusive", "no_attack_applied")
     frozen = {("full", "embedding_difference"): STILL, ("overfit", "fill_in"): MISSED}

@@ -187,3 +187,5 @@ def test_a_token_classifier_can_be_the_tagger(tiny, tokenizer, tmp_path):
     tagger = ner.load(ner.locate(str(tmp_path), tmp_path))
     found = names.find_mentions(tagger, ["", "word " * 700 + "Zorva"])
     assert (len(found), set(found.type), found.text.iloc[-1]) == (701, {"PERSON"}, "Zorva")
+    assert not ner.needs_capitals(tagger)  # The two-layer BERT is uncased.
+    assert ner.needs_capitals(ner.load(ner.locate(ner.DEFAULT_MODEL, tmp_path)))

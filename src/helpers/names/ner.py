@@ -61,6 +61,10 @@ def check(model: str, types: Sequence[str]) -> None:
         )
 
 
+def needs_capitals(tagger: Any) -> bool:
+    return not (isinstance(tagger, token_classifier.Tagger) and tagger.is_uncased)
+
+
 def locate(model: str, downloads: Path) -> str:
     """A folder, else an installed package, else the default model's release, fetched once."""
     if token_classifier.is_one(model):

@@ -32,6 +32,7 @@ class Tagger:
         model = transformers.AutoModelForTokenClassification.from_pretrained(folder, **SAFELY)
         tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
         self.pipe_labels = {"ner": types(folder)}
+        self.is_uncased = tokenizer.tokenize("Jane Roe") == tokenizer.tokenize("jane roe")
         # So many never make more tokens than it can read.
         self.most_characters = hub.shape(folder).positions - 2
         self._tag = transformers.TokenClassificationPipeline(
