@@ -12,9 +12,12 @@ import pandas as pd
 import pytest
 from conftest import ODD_LABELS, TINY, entleak, names_found, repair, succeeds
 
-from helpers.models import exporting
+from helpers.models import exporting, hub, loading, probing, vocabulary
+from helpers.models.hardware import choose_machine
+from helpers.settings.config import Hardware
 from helpers.sources import synthetic
 from helpers.storage import results
+from helpers.storage.store import MANIFEST
 
 NAMES = {name for mail in synthetic.corpus(900) for name in mail.names}
 WITHOUT_ENTLEAK = """
@@ -50,6 +53,13 @@ def exported(setup, out, *options):
     return out / printed.splitlines()[0].removeprefix("Model: ")
 
 
+def in_float32(weights, texts):
+    base = hub.pretrained(TINY)
+    sequences = vocabulary.tokenize(loading.load_tokenizer(base), texts, 64)
+    machine = choose_machine(Hardware(precision="float32"))
+    return probing.class_logits(loading.load_classifier(base, weights), sequences, machine)
+
+
 def test_the_recommendation_is_the_most_useful_that_passes(repaired, out):
     verdicts = {one["setup"]: one["verdict"] for one in repaired.details["setups"]}
     assert repaired.verdict == verdicts["audited"] == "leak"
@@ -83,7 +93,12 @@ def test_an_export_gives_the_audited_logits_without_entleak(setup, stage, out):
     )
     assert run.returncode == 0, run.stderr
     assert len(audited) == 300
-    np.testing.assert_allclose(json.loads(run.stdout), np.stack(audited.logits), atol=1e-3)
+    reopened, expected = json.loads(run.stdout), np.stack(audited.logits)
+    if json.loads((answers.parent / MANIFEST).read_text()).get("precision") == "bfloat16":
+        # Those carry bfloat16's rounding, so the close check is with the same weights in float32.
+        np.testing.assert_allclose(reopened, expected, atol=0.05)
+        expected = in_float32(answers.parent / "weights.safetensors", list(texts))
+    np.testing.assert_allclose(reopened, expected, atol=1e-3)
 
 
 def test_the_card_states_the_guarantee_and_holds_no_name(out, outside):
