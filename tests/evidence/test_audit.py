@@ -173,6 +173,18 @@ def test_the_empirical_epsilon_is_below_the_accountants_and_rises_without_noise(
     assert measured < promised < bounds(1e-9)[0]
 
 
+@pytest.mark.parametrize(
+    ("available", "chosen"),
+    [((90, 8), (12, 8)), ((90, 90), (10, 10)), ((3, 90), (3, 17)), ((90, 0), (20, 0))],
+)
+def test_listed_names_get_half_of_the_pairs_and_whatever_is_left(available, chosen):
+    kinds = np.repeat(["PERSON", "LISTED"], available).repeat(2)
+    found = pd.DataFrame({"type": kinds, "length": 2, "frequency": 1, "tagged_in": 1})
+    paired = controls.pair_names(found.assign(member=found.index % 2 == 0), 20)
+    assert [paired.type.eq(kind).sum() // 2 for kind in ("PERSON", "LISTED")] == list(chosen)
+    assert paired.pair.tolist() == np.arange(20).repeat(2).tolist()
+
+
 def test_line_ups_are_equally_long_when_names_are_few():
     few = pd.DataFrame({"pieces": [[1], [2], [3]], "type": "ORG", "length": 1, "pair": [0, 0, -1]})
     assert list(map(len, controls.line_ups(few, 10, 0))) == [2, 2, 2]
