@@ -16,7 +16,7 @@ from safetensors.torch import load_file, save_file
 
 from helpers import InputError
 from helpers.cli.audit import build_study, describe
-from helpers.models import foreign, hub, importing, loading, vocabulary
+from helpers.models import foreign, gradients, hub, importing, loading, vocabulary
 from helpers.pipeline.methods import methods
 from helpers.sources.records import PAIR_MARK
 
@@ -57,6 +57,24 @@ def test_each_family_and_task_is_stored_and_exported_as_it_came(family, task, to
     assert hub.may_have_language_head(base.weights) == (family != "electra")
     rows = loading.swap_head(writer, stored).get_input_embeddings().weight
     assert torch.equal(rows, native.get_input_embeddings().weight)
+
+
+@pytest.mark.parametrize("family", "modernbert deberta-v2 mpnet electra albert distilbert".split())
+def test_each_familys_layers_give_a_row_a_token_alone_or_in_a_batch(
+    family, tokenizer, machine, tmp_path
+):
+    """DeBERTa has linear layers that read positions."""
+    base = hub.pretrained(ordinary.random_base(family, tokenizer, tmp_path))
+    tuned = shaken(loading.new_classifier(base, 3))
+    layers = [layer for layer, _ in gradients.changed_layers(tuned, loading.load_base(base))]
+    sequences = [[101, 2000, 102], [101, 2001, 2002, 2003, 102]]
+
+    def signals(some):
+        return dict(gradients.signals(tuned, layers, some, lambda found, _: found[:, 0], machine))
+
+    together = signals(sequences)
+    assert layers and {len(x) for x, _ in together[1]} == {5}
+    torch.testing.assert_close(together[0], signals(sequences[:1])[0], atol=1e-4, rtol=1e-3)
 
 
 def test_a_stored_model_that_differs_is_refused(tiny, tmp_path):
