@@ -104,6 +104,15 @@ def test_two_files_that_it_never_saw_give_none(found):
     assert "No leak found" in found.report.read_text()
 
 
+def test_controls_that_were_trained_on_get_a_warning(outside, tmp_path):
+    trained, fresh = (pd.read_csv(outside / f"{name}.csv") for name in ("tickets", "held_out"))
+    pd.concat([trained[:40], fresh[:20]]).to_csv(mixed := tmp_path / "mixed.csv", index=False)
+    few = ["--set", "setups=[base,audited]", "--out", tmp_path]
+    run = entleak("audit", "--train", "tickets.csv", "--control", mixed, *MODEL, *few, cwd=outside)
+    assert run.returncode == 0, run.stderr
+    assert "Half or more of the control texts are in the training texts" in run.stdout
+
+
 def test_without_controls_it_says_what_it_can_measure(outside, tmp_path):
     run = entleak(
         "audit",
