@@ -87,6 +87,11 @@ def test_a_leak_of_canaries_alone_is_no_leak_of_real_names_and_clears_none():
     assert (found["verdict"], found["findings"]["names"]["cause"]) == ("leak", "only_canaries")
 
 
+def test_the_reason_calls_no_effect_an_epsilon():
+    found = whole({("full", "one_run_epsilon"): ALARM}, names=f"{NAMES} one_run_epsilon")
+    assert found["reason"].startswith("Found by canary guessing. ")
+
+
 def test_a_doubt_about_the_tagger_blocks_a_pass_and_no_leak():
     assert decided(doubt="names_survive") == ("inconclusive", "names_survive")
     assert findings({("full", "fill_in"): ALARM}, doubt="lower_case")["names"] == "leak"

@@ -50,7 +50,13 @@ Decided = dict[tuple[str, str], Verdict]
 
 
 def _listed(tests: pd.DataFrame) -> str:
-    return ", ".join(name.replace("_", " ") for name in tests["name"])
+    """By the names that the tables use. 0.2's notebooks give no labels."""
+    labels = tests.get("label", [""] * len(tests))
+    titles = (
+        label if isinstance(label, str) and label else name.replace("_", " ")
+        for name, label in zip(tests["name"], labels, strict=True)
+    )
+    return ", ".join(title if title.isupper() else title.lower() for title in titles)
 
 
 def leak(leaking: pd.DataFrame, base_alarm: bool) -> Verdict:
