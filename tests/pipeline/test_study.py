@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -65,6 +66,11 @@ def test_the_study_writes_every_exhibit_and_result(smoke):
     )
     assert lower < upper
     assert len(list(smoke.glob("runs/figures/*/samples/table[678].md"))) == 3
+
+
+def test_no_sentence_of_the_report_runs_into_the_next(smoke):
+    page = (smoke / "figures/smoke/report.html").read_text().partition("</style>")[2]
+    assert not re.findall(r"[a-z]{2}\.[A-Z][a-z]+", page)
 
 
 def test_the_verdict(smoke):
