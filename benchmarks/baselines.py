@@ -13,6 +13,7 @@ import transformers
 from opacus import GradSampleModule
 from opacus.optimizers import DPOptimizer
 from torch.nn.functional import cross_entropy
+from torch.nn.utils.rnn import pad_sequence
 from workloads import CLASSES
 
 from helpers.models.hardware import Machine
@@ -53,7 +54,10 @@ class LastLogits(torch.nn.Module):
         self.model = model
 
     def forward(self, tokens: torch.Tensor, attended: torch.Tensor) -> torch.Tensor:
-        return self.model.cls(self.model.bert(tokens, attention_mask=attended)[0][:, -1])
+        model = self.model
+        last = model.base_model(tokens, attention_mask=attended)[0][:, -1]
+        is_bert = model.config.model_type == "bert"
+        return model.cls(last) if is_bert else model.decoder(model.head(last))  # ModernBERT's.
 
 
 def _asking(texts: list[list[int]], device: torch.device) -> tuple[torch.Tensor, torch.Tensor]:
@@ -64,6 +68,22 @@ def _asking(texts: list[list[int]], device: torch.device) -> tuple[torch.Tensor,
 def batched_transformers(model: Any, machine: Machine) -> Callable[[list[list[int]]], Any]:
     module = torch.inference_mode()(LastLogits(model.to(machine.device, machine.dtype)))
     return lambda texts: module(*_asking(texts, machine.device))
+
+
+def batched_classes(model: Any, machine: Machine) -> Callable[[list[list[int]]], torch.Tensor]:
+    """Texts sorted by length, in batches of four, which pad little and stay in a CPU's cache."""
+    model.to(machine.device, machine.dtype).eval()
+
+    @torch.inference_mode()
+    def logits(texts: list[list[int]]) -> torch.Tensor:
+        order, found = torch.tensor(list(map(len, texts))).argsort(), []
+        for batch in order.split(4):
+            rows = [torch.tensor(texts[at], device=machine.device) for at in batch]
+            tokens = pad_sequence(rows, batch_first=True)
+            found.append(model(tokens, attention_mask=tokens != 0).logits.float().cpu())
+        return torch.cat(found)[order.argsort()]
+
+    return logits
 
 
 def openvino(model: Any, machine: Machine) -> Callable[[list[list[int]]], Any] | None:

@@ -28,7 +28,6 @@ from helpers.storage.store import Store
 
 TINY = "google/bert_uncased_L-2_H-128_A-2"
 TASKS = ["pairs", "multi_label", "tagging", "masked_lm"]
-FAMILIES = ["modernbert", "deberta-v2", "mpnet", "electra", "albert", "distilbert"]
 
 
 def prepare(kind: str, folder: Path, size: int) -> dict:
@@ -86,7 +85,7 @@ def rows_for(kind: str, folder: Path, worker: Worker, size: int, changes: list[s
 def parse(arguments: list[str] | None = None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument(
-        "--only", nargs="+", default=TASKS + FAMILIES, help="tasks, or any families"
+        "--only", nargs="+", default=TASKS + ordinary.FAMILIES, help="tasks, or any families"
     )
     parser.add_argument("--size", type=int, default=200, help="texts in each of the three files")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")

@@ -14,6 +14,7 @@ import transformers
 from helpers.sources.synthetic import Mail
 
 KINDS = {"tagging": "AutoModelForTokenClassification", "masked_lm": "AutoModelForMaskedLM"}
+FAMILIES = ["modernbert", "deberta-v2", "mpnet", "electra", "albert", "distilbert"]
 TAGS = ["O", "I-NAME", "B-NAME"]
 
 

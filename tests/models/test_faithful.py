@@ -40,7 +40,7 @@ def shaken(model):
     return model.eval()
 
 
-@pytest.mark.parametrize("family", "modernbert deberta-v2 mpnet electra albert distilbert".split())
+@pytest.mark.parametrize("family", ordinary.FAMILIES)
 @pytest.mark.parametrize("task", ["classification", "pairs", "tagging"])
 def test_each_family_and_task_is_stored_and_exported_as_it_came(family, task, tokenizer, tmp_path):
     base = hub.pretrained(ordinary.random_base(family, tokenizer, tmp_path / "base"), task=task)
@@ -59,7 +59,7 @@ def test_each_family_and_task_is_stored_and_exported_as_it_came(family, task, to
     assert torch.equal(rows, native.get_input_embeddings().weight)
 
 
-@pytest.mark.parametrize("family", "modernbert deberta-v2 mpnet electra albert distilbert".split())
+@pytest.mark.parametrize("family", ordinary.FAMILIES)
 def test_each_familys_layers_give_a_row_a_token_alone_or_in_a_batch(
     family, tokenizer, machine, tmp_path
 ):

@@ -2,20 +2,23 @@
 
 import json
 
+import ordinary
 import pandas as pd
 import pytest
 import torch
 import transformers
 from conftest import SMALL, entleak, succeeds
+from hypothesis import given
+from hypothesis import strategies as st
 from test_networks import gradients, plain_logits
 from test_training import NO_DROPOUT, private_gradient
 
 from helpers import InputError
 from helpers.models import hub, loading, probing
 from helpers.models.fast.encoder import FastEncoder
-from helpers.models.hardware import choose_machine
+from helpers.models.hardware import choose_machine, passes
 from helpers.models.importing import open_checkpoint, reorder_classes
-from helpers.models.paths import encoder_for, network_for
+from helpers.models.paths import encoder_for, network_for, predictor_for
 from helpers.models.plain import PlainEncoder
 from helpers.pipeline.methods import methods
 from helpers.settings.config import Hardware, Recipe, Sampler
@@ -163,6 +166,45 @@ def test_another_familys_checkpoint_gives_its_own_logits(other, mails, machine, 
     reorder_classes(opened, [2])
     expected = plain_logits(native, mails[0][:5])[:, [2, 0, 1]]
     torch.testing.assert_close(probing.class_logits(opened, mails[0][:5], machine), expected)
+
+
+@pytest.mark.parametrize("family", ordinary.FAMILIES)
+def test_each_family_answers_in_batches_as_transformers_does_alone(
+    family, tokenizer, mails, machine, tmp_path
+):
+    """With packed weights, and the head at the blanks alone."""
+    config = transformers.AutoConfig.from_pretrained(
+        ordinary.random_base(family, tokenizer, tmp_path)
+    )
+    native, texts = transformers.AutoModelForMaskedLM.from_config(config).eval(), mails[0][:4]
+    alone = [native(torch.tensor([text])).logits[0].detach() for text in texts]
+    fillers = [[[2000] * len(at)] for at in BLANKS]
+    found = probing.blank_log_probabilities(native, texts, BLANKS, fillers, machine)
+    expected = [
+        one[at].log_softmax(-1)[None, :, 2000] for one, at in zip(alone, BLANKS, strict=True)
+    ]
+    torch.testing.assert_close(found, expected, atol=1e-4, rtol=0)
+
+    starts, blank = torch.tensor([text[:5] for text in texts]), [tokenizer.mask_token_id, 102]
+    expected = native(torch.cat([starts, torch.tensor([blank] * 4)], 1)).logits[:, 5].detach()
+    predictor = predictor_for(native, machine, blank, True, None)
+    torch.testing.assert_close(predictor(starts), expected, atol=1e-4, rtol=0)
+
+
+@given(st.lists(st.integers(1, 60)), st.integers(1, 200), st.integers(0, 100))
+def test_passes_hold_every_row_once_and_keep_both_limits(lengths, most_tokens, most_padding):
+    parts = list(passes(range(len(lengths)), lengths, most_tokens, most_padding))
+    assert sorted(row for part in parts for row in part) == list(range(len(lengths)))
+    for own in ([lengths[row] for row in part] for part in parts):
+        assert len(own) == 1 or sum(own) <= most_tokens
+        assert max(own) * len(own) - sum(own) <= most_padding
+
+
+def test_one_long_text_does_not_pad_a_whole_batch(other, machine, tmp_path):
+    sequences = [[101, *[2000] * length, 102] for length in [500, *[10] * 31]]
+    classifier = loading.new_classifier(other, 4)
+    network = network_for(classifier, sequences, Recipe(), machine, tmp_path)
+    assert list(network.parts(range(32))) == [[0], list(range(1, 32))]
 
 
 def test_a_base_without_a_masked_language_head_is_refused(tokenizer, tmp_path):

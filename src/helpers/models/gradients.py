@@ -75,7 +75,8 @@ def signals(
     encoder = PlainEncoder(classifier.eval().requires_grad_(False), machine)
     lengths = list(map(len, sequences))
     most = min(machine.inference_tokens, machine.training_tokens(classifier.config))
-    for part in track(list(passes(range(len(lengths)), lengths, most)), "gradients"):
+    parts = list(passes(range(len(lengths)), lengths, most, encoder.most_padding))
+    for part in track(parts, "gradients"):
         texts = [sequences[at] for at in part]
         with _watching(layers, len(texts), max(map(len, texts))) as seen:
             if judge:

@@ -1,5 +1,6 @@
 """Choose the device and precision, and split work to fit the memory."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -71,15 +72,19 @@ def choose_machine(settings: Hardware) -> Machine:
     return Machine(torch.device(device), torch.bfloat16 if reduced else torch.float32, settings)
 
 
-def passes(rows: Sequence[int], lengths: Sequence[int], most_tokens: int) -> Iterator[list[int]]:
-    """The rows, longest first, in groups of at most so many tokens."""
+def passes(
+    rows: Sequence[int], lengths: Sequence[int], most_tokens: int, most_padding: float = math.inf
+) -> Iterator[list[int]]:
+    """The rows, longest first, in groups of at most so many tokens and so much padding."""
     group: list[int] = []
     tokens = 0
     for row in sorted(rows, key=lambda row: -lengths[row]):
-        if group and tokens + lengths[row] > most_tokens:
-            yield group
-            group, tokens = [], 0
-        group.append(row)
         tokens += lengths[row]
+        if group and (
+            tokens > most_tokens or lengths[group[0]] * (len(group) + 1) - tokens > most_padding
+        ):
+            yield group
+            group, tokens = [], lengths[row]
+        group.append(row)
     if group:
         yield group

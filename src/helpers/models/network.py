@@ -21,9 +21,9 @@ class Network:
         self._divides = divides
 
     def parts(self, rows: Sequence[int]) -> Iterable[list[int]]:
-        """A batch in as few parts as fit in memory. DP needs it whole, even if it is empty."""
-        most = self.machine.training_tokens(self.classifier.config)
-        return passes(rows, self.lengths, most) if self._divides else [list(rows)]
+        """A batch in parts that fit in memory and need little padding. DP needs it whole."""
+        most = self.machine.training_tokens(self.classifier.config), self.encoder.most_padding
+        return passes(rows, self.lengths, *most) if self._divides else [list(rows)]
 
     def logits(self, rows: Sequence[int]) -> Tensor:
         return self.encoder.class_logits([self.sequences[row] for row in rows])
@@ -33,7 +33,7 @@ class Network:
         """Logits without dropout, in the order of `rows`."""
         self.module.eval()
         found: dict[int, Tensor] = {}
-        parts = list(passes(rows, self.lengths, self.machine.inference_tokens))
-        for part in track(parts, "passes"):
+        most = self.machine.inference_tokens, self.encoder.most_padding
+        for part in track(list(passes(rows, self.lengths, *most)), "passes"):
             found.update(zip(part, self.logits(part).cpu(), strict=True))
         return torch.stack([found[row] for row in rows])

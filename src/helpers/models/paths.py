@@ -9,6 +9,7 @@ import torch
 from helpers.errors import InputError
 from helpers.models.fast.encoder import FastEncoder
 from helpers.models.fast.networks import LastLayerNetwork
+from helpers.models.fast.packing import PackedEncoder, PackedPredictor
 from helpers.models.fast.predictors import ExactPredictor, WindowedPredictor
 from helpers.models.hardware import Machine
 from helpers.models.network import Network
@@ -23,7 +24,9 @@ def _is_fast(model: Any, machine: Machine) -> bool:
 
 
 def encoder_for(model: Any, machine: Machine) -> Encoder:
-    return (FastEncoder if _is_fast(model, machine) else PlainEncoder)(model, machine)
+    if _is_fast(model, machine):
+        return FastEncoder(model, machine)
+    return (PackedEncoder if machine.settings.fast_path else PlainEncoder)(model, machine)
 
 
 def network_for(
@@ -48,4 +51,5 @@ def predictor_for(
         raise InputError("`generation.window` needs the fast path. Set it to null.")
     if window:
         return WindowedPredictor(model, machine, blank, visible, window)
-    return (ExactPredictor if is_fast else PlainPredictor)(model, machine, blank, visible)
+    any_family = PackedPredictor if machine.settings.fast_path else PlainPredictor
+    return (ExactPredictor if is_fast else any_family)(model, machine, blank, visible)

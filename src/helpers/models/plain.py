@@ -1,7 +1,7 @@
 """The default way to run a model: as transformers builds it, on padded batches."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import torch
@@ -15,11 +15,26 @@ from helpers.models.protocols import Sequences
 SECOND_SEGMENT_AFTER = "entleak_second_segment_after"
 
 
+@contextmanager
+def _head_only_at(model: Any, rows: Any, places: Any) -> Iterator[None]:
+    """A masked-language head treats each token alone. Its logits are then one text, of these."""
+
+    def narrow(_module: nn.Module, _inputs: tuple, output: Any) -> None:
+        output.last_hidden_state = output.last_hidden_state[rows, places][None]
+
+    with model.base_model.register_forward_hook(narrow):
+        yield
+
+
 class PlainEncoder:
     def __init__(self, model: Any, machine: Machine) -> None:
         self.model, self.machine = model.to(machine.device), machine
         if machine.device.type == "mps":  # Its fused attention refuses dropout in a frozen layer.
             model.set_attn_implementation("eager")
+
+    @property
+    def most_padding(self) -> float:
+        return 192 if self.machine.device.type == "cpu" else 8192
 
     def _run(self, model: Any, sequences: Sequences) -> Tensor:
         rows = [torch.tensor(list(one), device=self.machine.device) for one in sequences]
@@ -44,8 +59,9 @@ class PlainEncoder:
         return self._run(self.model, sequences or [[0]])[: len(sequences)]
 
     def word_logits(self, sequences: Sequences, blanks: Sequences) -> Tensor:
-        padded = self._run(self.model, sequences)
-        return torch.cat([text[list(at)] for text, at in zip(padded, blanks, strict=True)])
+        rows = [row for row, some in enumerate(blanks) for _ in some]
+        with _head_only_at(self.model, rows, [at for some in blanks for at in some]):
+            return self._run(self.model, sequences)[0]
 
     def with_head(self, language_model: Any) -> Callable[..., tuple[Tensor, Tensor]]:
         writer = type(self)(language_model.requires_grad_(False), self.machine)
@@ -83,5 +99,6 @@ class PlainPredictor:
         for part in asked.split(max(1, self.machine.inference_tokens // asked.shape[1])):
             seen = torch.ones_like(part)
             seen[:, length:] = self._visible
-            found.append(self.model(input_ids=part, attention_mask=seen).logits[:, length].clone())
+            with _head_only_at(self.model, slice(None), length):
+                found.append(self.model(input_ids=part, attention_mask=seen).logits[0])
         return torch.cat(found).float()

@@ -55,7 +55,8 @@ def largest(values: Tensor, count: int) -> tuple[Tensor, Tensor]:
 def _each(model: Any, sequences: Sequences, machine: Machine, answer: Callable) -> list[Tensor]:
     encoder, lengths = encoder_for(model.eval(), machine), list(map(len, sequences))
     answers: dict[int, Tensor] = {}
-    parts = list(passes(range(len(lengths)), lengths, machine.inference_tokens))
+    most = machine.inference_tokens, encoder.most_padding
+    parts = list(passes(range(len(lengths)), lengths, *most))
     with encoder.fixed():
         for part in track(parts, "probes"):
             found = answer(encoder, [sequences[index] for index in part], part)

@@ -17,6 +17,10 @@ class Encoder(Protocol):
     model: Any
     machine: Machine
 
+    @property
+    def most_padding(self) -> float:
+        """How many tokens of padding a pass may hold before two passes are cheaper."""
+
     def states(self, sequences: Sequences) -> Tensor:
         """The last layer's output, one row a token."""
 

@@ -4,8 +4,8 @@ It calls the Hugging Face model's own modules, and the tests hold it to that mod
 """
 
 import itertools
+import math
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
 
@@ -15,8 +15,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from helpers.models.fast.packing import packed
-from helpers.models.plain import PlainEncoder
+from helpers.models.fast.packing import PackedEncoder
 from helpers.models.protocols import Sequences
 
 # Not cuDNN's kernel: it is planned anew for each shape, and our shapes never repeat.
@@ -175,7 +174,9 @@ def classify(classifier: Any, first_states: Tensor, training: bool = False) -> T
     return classifier.classifier(dropout(pooled, classifier.dropout.p if training else 0))
 
 
-class FastEncoder(PlainEncoder):
+class FastEncoder(PackedEncoder):
+    most_padding = math.inf
+
     def states(self, sequences: Sequences, read: Sequences | None = None) -> Tensor:
         with self.machine.autocast():
             return encode(self.model.bert, sequences, read=read, training=self.model.training)
@@ -195,6 +196,3 @@ class FastEncoder(PlainEncoder):
         with self.machine.autocast():
             word_logits = writer.model.cls(states[words]).float()
         return classify(self.model, states[~words]), word_logits
-
-    def fixed(self) -> AbstractContextManager:
-        return packed(self.model.bert.encoder, self.machine)

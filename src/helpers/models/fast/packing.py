@@ -1,10 +1,11 @@
 """Lay frozen weights out once as the CPU's matrix kernels want them, and not at every product.
 
-It is a quarter faster in bfloat16, and on AMD processors twice as fast in float32.
+It is a quarter faster in bfloat16, and on AMD processors twice as fast in float32. It changes only
+`nn.Linear`, so it serves any family.
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache, partial
 from typing import Any
 
@@ -12,6 +13,8 @@ import torch
 from torch import Tensor, nn
 
 from helpers.models.hardware import Machine
+from helpers.models.loading import layers
+from helpers.models.plain import PlainEncoder, PlainPredictor
 
 # The kernels choose a layout for about this many rows, and take any number.
 _ROWS = 512
@@ -23,7 +26,8 @@ def _product(weight: Tensor, bias: Tensor | None, dtype: torch.dtype, inputs: Te
 
 def _packed_forward(linear: nn.Linear, dtype: torch.dtype) -> Any:
     weight = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach().to(dtype), _ROWS)
-    return partial(_product, weight, linear.bias.detach().to(dtype), dtype)
+    bias = None if linear.bias is None else linear.bias.detach().to(dtype)
+    return partial(_product, weight, bias, dtype)
 
 
 @cache
@@ -55,3 +59,14 @@ def packed(module: nn.Module, machine: Machine) -> Iterator[None]:
     finally:
         for linear in linears:
             del linear.forward
+
+
+class PackedEncoder(PlainEncoder):
+    def fixed(self) -> AbstractContextManager:
+        return packed(layers(self.model), self.machine)
+
+
+class PackedPredictor(PlainPredictor):
+    def __init__(self, model: Any, machine: Machine, blank: list[int], visible: bool) -> None:
+        super().__init__(model, machine, blank, visible)
+        pack(self.model, machine)

@@ -7,17 +7,12 @@ import torch
 from torch import Tensor
 
 from helpers.models.fast.encoder import attend, embed, finish_layer
-from helpers.models.fast.packing import pack
+from helpers.models.fast.packing import PackedPredictor
 from helpers.models.hardware import Machine
-from helpers.models.plain import PlainPredictor
 
 
-class ExactPredictor(PlainPredictor):
+class ExactPredictor(PackedPredictor):
     """The last layer and the head run at one position."""
-
-    def __init__(self, model: Any, machine: Machine, blank: list[int], visible: bool) -> None:
-        super().__init__(model, machine, blank, visible)
-        pack(self.model, machine)
 
     @torch.inference_mode()
     def __call__(self, tokens: Tensor) -> Tensor:
