@@ -101,12 +101,13 @@ def test_a_doubt_about_the_tagger_blocks_a_pass_and_no_leak():
 def test_a_list_of_names_stands_in_for_the_tagger_once_enough_of_it_is_tested(cause):
     tests = judge([{"dataset": "d", "setup": "full", "name": "fill_in", "applies": True, **QUIET}])
 
-    def doubt(listed):
+    def doubt(listed, margin=0.2):
         pairs = results.numbers("pairs", {"names": 500, "listed_names": listed})
         measured = results.table([{"measure": cause, "value": 0.7}, *pairs])
-        return verdict.doubt_about_names(measured, tests, "full")
+        return verdict.doubt_about_names(measured, tests, "full", margin)
 
     assert [doubt(0), doubt(64), doubt(65)] == [cause, cause, None]
+    assert [doubt(256, 0.1), doubt(257, 0.1)] == [cause, None]
 
 
 def test_attacks_that_do_not_apply_clear_nothing():

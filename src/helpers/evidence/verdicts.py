@@ -36,8 +36,8 @@ _CAUSES = {
     "not_tested": "No attack of this kind could be put to the model, so it was not tested.",
     "misread": "The model read its texts otherwise than this audit did: see the warning.",
     "lower_case": "Most texts have no capital letters, so the tagger missed names. Set "
-    "`entities.ner_model` to an uncased tagger, or list them with --names. A list counts once 65 "
-    "pairs of its names are tested, which may take more control texts.",
+    "`entities.ner_model` to an uncased tagger, or list them with --names. A list counts once "
+    "enough pairs of its names are tested, 65 at the usual margin, which may take more controls.",
     "names_survive": "Names that the tagger missed are still in the training texts, and too few "
     "could be tested to clear them. List them with --names.",
     "only_canaries": "The model gave away names that we planted, though none of yours was seen.",
