@@ -47,9 +47,8 @@ def _with_code(sentence: str) -> Markup:
 
 
 def render(results: pd.DataFrame, verdict: dict[str, Any]) -> str:
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
+    # No `trim_blocks`: a line's end is often the only space between two sentences.
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     environment.filters |= {
         "name": title,
         "p": p_value,
