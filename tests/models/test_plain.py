@@ -191,6 +191,15 @@ def test_each_family_answers_in_batches_as_transformers_does_alone(
     torch.testing.assert_close(predictor(starts), expected, atol=1e-4, rtol=0)
 
 
+def test_remembered_states_are_those_of_a_fresh_pass(tiny, mails, machine):
+    model, texts = loading.load_base(tiny), mails[0]
+    remembered = probing.remembering_states(model, machine)
+    for rows in ([0, 1, 0], [2, 1, 3], [3, 0]):
+        some = [texts[row] for row in rows]
+        fresh = probing.mean_states(model, some, machine)
+        torch.testing.assert_close(remembered(some), fresh, atol=1e-5, rtol=0)
+
+
 @given(st.lists(st.integers(1, 60)), st.integers(1, 200), st.integers(0, 100))
 def test_passes_hold_every_row_once_and_keep_both_limits(lengths, most_tokens, most_padding):
     parts = list(passes(range(len(lengths)), lengths, most_tokens, most_padding))
