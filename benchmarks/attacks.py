@@ -54,10 +54,10 @@ def toolbox_scores(records: pd.DataFrame, chances: np.ndarray, kind: str) -> np.
 def unredacted(held: probing.Weights, names: pd.DataFrame, records: pd.DataFrame) -> Iterator[dict]:
     probe, counts = methods("04b_probe"), methods("04b_probe").holders(Target(names, records, None))
     persons = names[names.type.isin(PERSONS) & (names.text.str.count(" ") == 1)]
-    u, decoys = probe.directions_in(held), persons[persons.member]
+    decoys = persons[persons.member]
     yield {"measure": "setting", "group": "line_up", "value": min(100, len(decoys))}
     for member, own in persons[persons.pair >= 0].groupby("member"):
-        first = [one[0] > max(one[1:]) for one in probe.unredact_all(u, own, counts, decoys)]
+        first = [one[0] > max(one[1:]) for one in probe.unredact_all(held, own, counts, decoys)]
         role = "member" if member else "control"
         yield {"measure": f"{role}_rate", "group": "unredaction", **rate(sum(first), len(first))}
 

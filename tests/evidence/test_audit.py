@@ -224,10 +224,41 @@ def test_agreement_is_the_weighted_sum_over_pairs():
 
 
 def test_unredaction_gives_no_credit_for_what_the_text_shows():
-    u = torch.eye(2)[[0, 0, 1]]
-    assert probe.unredact(u, {0: 1.0}, [[1], [0], [2], [1, 2]]) == pytest.approx(
-        [1, 0, 0, 0.5**0.5]
-    )
+    u, no_clock = torch.eye(2)[[0, 0, 1]], torch.full((2, 3), torch.nan)
+    found = probe.unredact(u, no_clock, torch.ones(3), [0], [[1], [0], [2], [1, 2]])
+    assert found == pytest.approx([2**0.5, 0, 0, 1])
+    assert probe.unredact(u, no_clock, torch.ones(3), [0], [[0], [0]]) == [0, 0]
+
+
+def test_unredaction_weighs_pieces_by_rarity_and_adds_a_shared_time():
+    u, rarity = torch.eye(2)[[0, 0, 1, 1]], torch.tensor([1, 1, 1 / 8, 1])
+    clock = torch.tensor([[1.0, 2, 3, 1], [4, 4, 4, 4]])
+    found = probe.unredact(u, clock, rarity, [0], [[1, 2], [2], [3]])
+    assert found == pytest.approx([(2 / 1.125) ** 0.5, 0, 2])
+
+
+def test_the_clock_pairs_the_rows_that_adam_saw_in_one_step():
+    """With weight decay and a falling rate, as `Trainer` has them."""
+    torch.manual_seed(0)
+    before = 0.04 * torch.randn(100, 256)
+    adam = torch.optim.AdamW([rows := before.clone().requires_grad_()], 5e-5)
+    falling = torch.optim.lr_scheduler.LinearLR(adam, 1, 0, 60)
+    seen = {2 * pair: [2 * pair, 2 * pair + 1, 99] for pair in range(10, 20)} | {45: [60]}
+    for step in range(60):
+        rows.grad, at = torch.zeros_like(rows), seen.get(step, [])
+        rows.grad[at] = torch.randn(len(at), 256) * 10 ** (-2 * torch.rand(len(at), 1))
+        adam.step()
+        falling.step()
+    tuned = rows.detach()
+    clock = probe.read_clock(probe.changes_of(tuned, before, probe.moved_rows(tuned, before)))
+    first, second = list(range(20, 40, 2)), list(range(21, 40, 2))
+    shared = torch.stack([probe.same_time(clock, first, [other]) for other in second])
+    torch.testing.assert_close(shared, torch.eye(10) * np.log(21 / 2))
+    assert not probe.same_time(clock, [0, 60, 99], list(range(100))).any()
+
+
+def test_a_table_that_never_moved_tells_no_time():
+    assert not probe.same_time(probe.read_clock(torch.zeros(3, 8)), [0, 1], [1, 2]).any()
 
 
 @pytest.mark.parametrize("pieces", [0, 1, 2, 3, 12])
