@@ -189,7 +189,7 @@ def test_each_way_of_sharing_answers_for_the_attacks_that_it_allows(attack, expe
     assert found == expected
 
 
-def recommended(accuracy, passing, more=()):
+def recommended(accuracy, passing, more=(), with_survivors=()):
     rows = [
         {"measure": "accuracy", "setup": s, "value": v, "low": v - 0.02, "high": v + 0.02}
         for s, v in accuracy.items()
@@ -198,7 +198,8 @@ def recommended(accuracy, passing, more=()):
     effects = {"full": 0.8, "scrub": 0.3, "lora": 0.2}
     tests = pd.DataFrame({"setup": list(effects), "effect": list(effects.values())})
     words = {setup: "none_found" if setup in passing else "leak" for setup in accuracy}
-    return verdict.recommend(measured, tests.assign(leak=~tests.setup.isin(passing)), words)
+    tests = tests.assign(leak=~tests.setup.isin(passing))
+    return verdict.recommend(measured, tests, words, with_survivors)
 
 
 def test_the_recommended_setup_passes_and_has_learnt_something():
@@ -207,6 +208,12 @@ def test_the_recommended_setup_passes_and_has_learnt_something():
     found = recommended(accuracy, ["dp", "scrub", "lora"])
     assert (found["setup"], found["accuracy_cost"]) == ("scrub", pytest.approx(0.05))
     assert not found["tie"] and recommended(accuracy | {"scrub": 0.88}, ["scrub"])["tie"]
+
+
+def test_a_remedy_that_left_untested_names_is_not_even_the_closest():
+    accuracy = {"full": 0.9, "pseudonyms": 0.9}
+    assert recommended(accuracy, [])["setup"] == "pseudonyms"
+    assert recommended(accuracy, [], with_survivors=["pseudonyms"])["setup"] == "full"
 
 
 def test_a_model_with_seeded_noise_is_never_recommended():

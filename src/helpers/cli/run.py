@@ -65,7 +65,8 @@ def findings(plan: Plan, verdict: dict[str, Any]) -> str:
     lines += _setups(plan, verdict)
     lines += [f"Warning: {warning}" for warning in verdict["warnings"]]
     if pick := verdict["recommended"]:
-        heading = "Recommended" if pick["verdict"] == "none_found" else "None passes. Closest"
+        passes = pick["verdict"] == "none_found"
+        heading = "Recommended" if passes else "No model that may be shared passes. Closest"
         cost = f"{100 * pick['accuracy_cost']:.1f} points below the most accurate"
         cost = "a tie with the most accurate" if pick.get("tie") else cost
         lines.append(

@@ -49,6 +49,7 @@ def audit(results: pd.DataFrame) -> Figure | None:
         for axes, attack in zip(row, some, strict=False):
             axes.axvline(0, color="black", linewidth=0.6)
             axes.set_title(attack, size=8.5)
+            axes.tick_params(labelbottom=True)
             for test in select(tests, "effect", dataset=dataset, title=attack).itertuples():
                 y, style = setups.index(test.setup), _OUTCOMES[test.outcome]
                 axes.plot([test.low, test.high], [y, y], color=style["color"], linewidth=1)
