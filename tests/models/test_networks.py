@@ -7,7 +7,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from helpers.models.fast import encoder
 from helpers.models.fast.networks import LastLayerNetwork, WholeNetwork
-from helpers.models.fast.packing import packed
+from helpers.models.fast.packing import pack, packed
 from helpers.models.hardware import choose_machine
 from helpers.models.loading import load_classifier, new_classifier, save_changes
 from helpers.pipeline.methods import methods
@@ -88,7 +88,10 @@ def test_saved_changes_restore_the_classifier(tiny, tmp_path):
 
 
 @pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-5), ("bfloat16", 0.05)])
-def test_packed_weights_give_the_same_products_and_can_be_unpacked(precision, tolerance):
+def test_packed_weights_give_the_same_products_and_can_be_unpacked(
+    precision, tolerance, monkeypatch
+):
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX512")
     linear, inputs = torch.nn.Linear(96, 40), torch.randn(3, 7, 96)[:, :5]
     expected = linear(inputs)
     with (
@@ -97,6 +100,12 @@ def test_packed_weights_give_the_same_products_and_can_be_unpacked(precision, to
     ):
         torch.testing.assert_close(linear(inputs).float(), expected, atol=tolerance, rtol=0)
     assert torch.equal(linear(inputs), expected) and linear(inputs).requires_grad
+
+
+def test_float32_is_not_packed_with_avx2_alone(monkeypatch):
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX2")
+    machine = choose_machine(Hardware(device="cpu", precision="float32"))
+    assert pack(torch.nn.Linear(8, 8), machine) == []
 
 
 def test_the_attention_for_mps_equals_the_fused_one():

@@ -172,8 +172,9 @@ def describe(study: Study) -> str:
         lines += [_checkpoint_line(Path(study.checkpoint)), f"Task: {study.task}"]
     if study.checkpoint and study.audit.references:
         like = studies.recipe(study, DATA, "full")
+        epochs = f"{like.epochs} epoch" + "s" * (like.epochs != 1)
         lines.append(
-            f"Reference models: {like.epochs} epochs in batches of {like.batch_size}, at a rate of "
+            f"Reference models: {epochs} in batches of {like.batch_size}, at a rate of "
             f"{like.learning_rate:g}. If yours differ, change `tuning.full`."
         )
     if study.checkpoint and not settings.control and not studies.positive_controls(study):

@@ -1,7 +1,7 @@
 """Lay frozen weights out once as the CPU's matrix kernels want them, and not at every product.
 
-It is a quarter faster in bfloat16, and on AMD processors twice as fast in float32. It changes only
-`nn.Linear`, so it serves any family.
+It is a quarter faster in bfloat16, and twice as fast in float32 on AMD processors with AVX-512. It
+changes only `nn.Linear`, so it serves any family.
 """
 
 from collections.abc import Iterator
@@ -41,9 +41,14 @@ def _works(dtype: torch.dtype) -> bool:
     return True
 
 
+def _pays(dtype: torch.dtype) -> bool:
+    """With AVX2 alone, torch's usual float32 product is about an eighth faster."""
+    return dtype != torch.float32 or torch.backends.cpu.get_cpu_capability() != "AVX2"
+
+
 def pack(module: nn.Module, machine: Machine) -> list[nn.Linear]:
     """From now on its linear layers give no gradients, and ignore changes to their weights."""
-    if machine.device.type != "cpu" or not _works(machine.dtype):
+    if machine.device.type != "cpu" or not _pays(machine.dtype) or not _works(machine.dtype):
         return []
     linears = [one for one in module.modules() if type(one) is nn.Linear]
     for linear in linears:
