@@ -34,7 +34,10 @@ class PlainEncoder:
 
     @property
     def most_padding(self) -> float:
-        return 192 if self.machine.device.type == "cpu" else 8192
+        if self.machine.device.type != "cpu":
+            return 8192
+        # Gradients make one more pass dearer, and bfloat16 makes a token cheaper.
+        return 192 if torch.is_grad_enabled() or self.machine.dtype != torch.float32 else 64
 
     def _run(self, model: Any, sequences: Sequences) -> Tensor:
         rows = [torch.tensor(list(one), device=self.machine.device) for one in sequences]
