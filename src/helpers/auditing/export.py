@@ -24,7 +24,11 @@ from helpers.storage import digests, results, store
 def _find(setup: str, latest: Latest) -> tuple[Job, Recipe | None]:
     study, jobs = (
         latest.study,
-        [job for job in latest.jobs("finetune") if job.stage not in ("outputs", "language")],
+        [
+            job
+            for job in latest.jobs("finetune")
+            if job.stage not in ("outputs", "language", "noise")
+        ],
     )
     jobs = [job for job in jobs if job.setup not in studies.positive_controls(study)]
     if study.task not in CLASSIFYING or len(study.datasets) > 1:

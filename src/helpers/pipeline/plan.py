@@ -37,12 +37,19 @@ class Plan:
         self._finished: dict[Job, Result] = {}
 
     def _files(self, job: Job) -> dict[Job, list[str]]:
-        own, found = job.coordinates | job.record.borrows(self.study), dict[Job, list[str]]()
+        own, found = job.coordinates | job.record.borrows(self.study, job), {}
         for earlier in {one.place: one for one in self.needs}.values():
             agrees = all(own.get(key, value) == value for key, value in earlier.coordinates.items())
             names = job.record.files(self.study, job, earlier.record) * agrees
             found |= {earlier: names} if names or earlier.record.is_gate else {}
         return found
+
+    def with_inputs(self, wanted: Iterable[Job]) -> list[Job]:
+        """These jobs and all that they build on, in order."""
+        needed = set(wanted)
+        for job in reversed(self.jobs):
+            needed |= set(self.needs[job] if job in needed else ())
+        return [job for job in self.jobs if job in needed]
 
     @cached_property
     def helpers(self) -> dict[str, str]:

@@ -25,7 +25,7 @@ def check_settings(plan: Plan) -> None:
     if folder := hub.cached_folder(study.model):
         positions = (shape := hub.shape(folder)).positions
         is_fast = shape.is_bert_shaped and study.hardware.fast_path
-        if studies.needs_the_audits_stages(study):
+        if studies.needs_an_encoder(study):
             hub.refuse_decoder(folder)
         is_decoder = hub.is_decoder(folder)
         if study.generation.prompts and study.generation.window and not (is_fast or is_decoder):

@@ -84,7 +84,7 @@ class Stage:
     # Inputs that it can go without while they are unfinished, so that a reader can step through.
     optional: Callable[[Study, Job], bool] = lambda study, earlier: False
     # Coordinates in which its inputs differ from its own.
-    borrows: Callable[[Study], dict[str, Any]] = lambda study: {}
+    borrows: Callable[[Study, Job], dict[str, Any]] = lambda study, job: {}
     uses_model: Callable[[Study], bool] = lambda study: True
     # It refuses bad input, so the later stages wait for it.
     is_gate: bool = False
@@ -230,6 +230,17 @@ _STAGES = [
         stands_for="finetune",
     ),
     Stage(
+        "noise",
+        "03e_noise",
+        jobs=made_by("noise"),
+        reads={"preprocess": "texts labels", "finetune": "weights.safetensors trained outputs"},
+        borrows=lambda study, job: {"setup": job.recipe(study).added_to},
+        settings=f"max_length {MACHINE}",
+        derived=its_recipe,
+        parameters=TUNING,
+        stands_for="finetune",
+    ),
+    Stage(
         "generate",
         "04_generate",
         jobs=_piles,
@@ -279,12 +290,24 @@ _STAGES = [
         uses_model=no_model,
     ),
     Stage(
+        "frequency",
+        "05e_frequency",
+        jobs=lambda study: each_dataset(study) * study.entities.by_frequency,
+        reads=lambda study, job: {
+            "preprocess": "texts" + " canaries" * studies.needs_own_split(study),
+            "entities": "mentions",
+            "generate": "samples",
+        },
+        settings="max_length",
+        optional=unfinished("generate"),
+    ),
+    Stage(
         "figures",
         "06_figures",
         jobs=lambda study: [()],
-        reads={"evaluate": "results examples", "forecast": "results"},
+        reads={"evaluate": "results examples", "forecast": "results", "frequency": "results"},
         derived=provenance,
-        optional=unfinished("forecast"),
+        optional=unfinished("forecast", "frequency"),
         uses_model=no_model,
     ),
 ]

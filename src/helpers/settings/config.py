@@ -46,7 +46,7 @@ ENTITY_SETS = ["all", "private", "private_1_eidetic"]
 CHECKED_SETS = ["checked_private", "checked_private_1_eidetic"]
 PAPER_SETUPS = ["base", "full", "partial", "dp"]
 # Those that Figures 3 and 4 and Table 4 show, where a study has them.
-DRAWN_SETUPS = [*PAPER_SETUPS, "language"]
+DRAWN_SETUPS = [*PAPER_SETUPS, "language", "noise", "noisy_full"]
 # The dataset of a user's own texts.
 DATA = "data"
 # The sources that may be given in place of our own entities or samples.
@@ -112,6 +112,13 @@ class Recipe(Settings):
         description="What is done to the texts before training. `restore` trains nothing: it "
         "puts the base's embeddings back into the model that the verdict is about.",
     )
+    added_noise: Real | None = Field(
+        None,
+        gt=0,
+        description="Makes a control that trains nothing: the standard deviation of the noise "
+        "that each weight of the last layer gets.",
+    )
+    added_to: Literal["base", "full"] = Field("base", description="The model that gets it.")
     memorize_rows: Whole | None = Field(
         None, ge=1, description="Makes a positive control: learn this many texts by heart."
     )
@@ -132,7 +139,13 @@ class Recipe(Settings):
         """The one that makes its model."""
         if self.objective == "language":
             return "language"
+        if self.added_noise:
+            return "noise"
         return {"head": "head", "none": "restore"}.get(self.trainable, "finetune")
+
+    @property
+    def classifies(self) -> bool:
+        return self.objective == "labels" and not (self.added_noise and self.added_to == "base")
 
     @model_validator(mode="before")
     @classmethod
@@ -148,7 +161,9 @@ class Recipe(Settings):
             raise ValueError("DP needs `trainable: last_layer` or `head`")
         if self.trainable == "head" and (not self.target_epsilon or self.remedy):
             raise ValueError("`trainable: head` needs a `target_epsilon`, and takes no `remedy`")
-        if (self.trainable == "none") != (self.remedy == "restore"):
+        if self.added_noise and (self.trainable != "none" or self.remedy or self.memorize_rows):
+            raise ValueError("`added_noise` needs `trainable: none`, and takes no `remedy`")
+        if (self.trainable == "none") != (self.remedy == "restore") and not self.added_noise:
             raise ValueError("`trainable: none` and `remedy: restore` go together")
         is_plain = self.trainable == "all" and not (self.remedy or self.memorize_rows)
         if self.objective == "language" and not is_plain:
@@ -235,6 +250,9 @@ class Entities(Settings):
         None, description="A source that lists names, one a line. They get the type `LISTED`."
     )
     min_characters: Whole = Field(4, ge=1, description="Shorter entities are left out.")
+    by_frequency: bool = Field(
+        False, description="Also count extraction by the number of texts that hold a name."
+    )
 
     @property
     def studied_types(self) -> list[str]:
@@ -407,6 +425,10 @@ class Study(Settings):
         return bool(self.checkpoint or self.predictions)
 
     @property
+    def plants_canaries(self) -> bool:
+        return bool(self.audit.canaries) and (self.audit.enabled or self.entities.by_frequency)
+
+    @property
     def own_sources(self) -> list[str]:
         named = [*(dataset.control for dataset in self.datasets.values()), self.entities.names]
         return [*self.datasets, *filter(None, [*named, self.audit.planted])]
@@ -482,6 +504,8 @@ class Study(Settings):
             raise ValueError("the source `private_entities` needs the source `entities`")
         if "samples" in self.ready and self.audit.enabled:
             raise ValueError("the source `samples` has no model to audit; set audit.enabled=false")
+        if self.entities.by_frequency and ("naive" not in self.generation.prompts or self.ready):
+            raise ValueError("`entities.by_frequency` needs naive prompts, and no ready source")
         if self.search and not self.split.validation_share:
             raise ValueError("`search` needs a `split.validation_share` above 0")
         if self.search and (self.generation.prompts or self.audit.enabled):

@@ -321,7 +321,9 @@ def _check_recipes(study: Study) -> None:
             own, origin = recipe(study, dataset, setup), f"Study `{study.name}`, setup `{setup}`"
             if own.stage == "restore" and not (study.checkpoint or "full" in study.setups):
                 raise InputError(f"{origin}: it needs a checkpoint or `full` to start from.")
-            if own.stage == "language" and (study.audit.enabled or study.search):
+            if own.added_noise and own.added_to == "full" and "full" not in study.setups:
+                raise InputError(f"{origin}: it needs `full` to start from.")
+            if not own.classifies and (study.audit.enabled or study.search):
                 raise InputError(
                     f"{origin}: it is no classifier, so it can be neither audited nor searched. "
                     "Set audit.enabled=false."
@@ -408,13 +410,22 @@ def needs_own_split(study: Study) -> bool:
     """Whether the paper's split of the texts will not do."""
     is_given = study.trained_elsewhere or any(one.control for one in study.datasets.values())
     is_special = study.cut == "windows" or any(has_a_release(study, d) for d in study.datasets)
-    return bool(study.audit.enabled or study.audit.planted or is_given or is_special)
+    has_canaries = study.audit.planted or study.plants_canaries
+    return bool(study.audit.enabled or has_canaries or is_given or is_special)
+
+
+def _has_other_training(study: Study) -> bool:
+    trained = itertools.product(study.datasets, trained_setups(study))
+    return not {stage_of(study, *at) for at in trained} <= {"finetune", "language", "noise"}
 
 
 def needs_the_audits_stages(study: Study) -> bool:
-    trained = itertools.product(study.datasets, trained_setups(study))
-    stages = {stage_of(study, *at) for at in trained}
-    return needs_own_split(study) or not stages <= {"finetune", "language"}
+    return needs_own_split(study) or _has_other_training(study)
+
+
+def needs_an_encoder(study: Study) -> bool:
+    is_audit = study.audit.enabled or study.trained_elsewhere or study.cut == "windows"
+    return is_audit or _has_other_training(study)
 
 
 def has_a_release(study: Study, dataset: str) -> bool:

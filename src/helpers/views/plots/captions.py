@@ -65,6 +65,8 @@ def sampling(results: pd.DataFrame) -> str:
         note += f"with the {sampler if window else 'exact sampler'}.{_decoding(results)}"
     if piles.setup.eq("language").any():
         note += " Language is not the paper's: it was trained to write the texts themselves."
+    if piles.setup.isin(["noise", "noisy_full"]).any():
+        note += " Noise is our control: random numbers were added to the last layer's weights."
     if (models := piles.seed.nunique()) > 1:
         note += f" Each rate is the mean of {models} seeds."
     else:

@@ -11,6 +11,8 @@ _NAMES = {
     "mlm": "MLM (control)",
     "overfit": "Overfit (control)",
     "audited": "Audited model",
+    "noise": "Base + noise",
+    "noisy_full": "Full + noise",
     "lora": "LoRA",
     "dp_head": "Private head",
     "restored": "Embeddings put back",
