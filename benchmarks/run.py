@@ -1,6 +1,6 @@
 """Time each step of the study beside a plain baseline, with the notebooks' own functions.
 
-    python benchmarks/run.py [--json] [--repeats N] [--only STEP ...] [--model NAME]
+    python benchmarks/run.py [--json] [--repeats N] [--only STEP ...] [--model NAME] [--precision P]
 
 Each pair is run in turn, and the whole list is repeated. On a shared machine a ratio moves by 15%.
 
@@ -16,7 +16,8 @@ Trainer         An epoch on the same texts, sorted by length, with dynamic paddi
                 our precision.
 Matching        27,017 entities. The plain side searches for each in 100 samples, is extrapolated,
                 and must find the same hits.
-Peak            The best rate seen for one matrix product of BERT's widest shape.
+Peak            The best rate seen for one matrix product of BERT's widest shape, with its
+                weights packed for the processor or not.
 
 On a GPU the batches and the number of texts are larger.
 """
@@ -47,7 +48,7 @@ from helpers.models.hardware import choose_machine
 from helpers.models.loading import load_base, load_tokenizer, new_classifier
 from helpers.models.paths import network_for, predictor_for
 from helpers.pipeline.methods import methods
-from helpers.pipeline.running.workers import KEEP_MEMORY
+from helpers.pipeline.running.workers import restart_keeping_memory
 from helpers.settings import studies
 from helpers.settings.config import Hardware, Recipe, Sampler
 
@@ -73,8 +74,8 @@ Timings = dict[str, float]
 class Bench:
     """Each step gives seconds for one unit of work: `ours`, `plain`, and perhaps more."""
 
-    def __init__(self, model: str) -> None:
-        self.base, self.machine = hub.pretrained(model), choose_machine(Hardware())
+    def __init__(self, model: str, hardware: Hardware) -> None:
+        self.base, self.machine = hub.pretrained(model), choose_machine(hardware)
         self.shape, self.tokenizer = hub.shape(self.base.weights), load_tokenizer(self.base)
         self.on_cpu = self.machine.device.type == "cpu"
         self.steps: dict[str, Callable[[], Timings]] = {
@@ -89,6 +90,13 @@ class Bench:
         """What a forward pass must multiply. The last layer needs only keys and values of all."""
         width, layers = self.shape.width, self.shape.layers
         return length * ((layers - 1) * (24 * width**2 + 4 * length * width) + 4 * width**2)
+
+    def _windowed_flops(self, length: int, window: int) -> float:
+        """One step. The blank needs no key or value, and it alone goes through the last layer."""
+        width, layers = self.shape.width, self.shape.layers
+        queries = (layers - 1) * (window + 1) + 1
+        layer_work = queries * (20 * width**2 + 4 * length * width) + layers * window * 4 * width**2
+        return layer_work + 2 * width * (width + self.shape.vocabulary)
 
     def _rates(self, flops: float, took: float) -> Timings:
         return {"flops": flops / took, "peak": flops_per_second(self.machine, seconds=2)}
@@ -151,8 +159,12 @@ class Bench:
     def sampler_windowed(self) -> Timings:
         batch = (LAPTOP if self.on_cpu else PAPER).generation.shard_size
         lengths = [PROMPT_TOKENS - 4 + row % 9 for row in range(batch)]
-        ours = self._generation(Sampler(window=LAPTOP.generation.window))(lengths, SAMPLE_TOKENS)
-        return {"ours": ours, "plain": self._plain_sample()}
+        window = LAPTOP.generation.window or 2
+        ours = self._generation(Sampler(window=window))(lengths, SAMPLE_TOKENS)
+        flops = self._flops(PROMPT_TOKENS) + sum(
+            self._windowed_flops(length, window) for length in range(PROMPT_TOKENS, SAMPLE_TOKENS)
+        )
+        return {"ours": ours, "plain": self._plain_sample(), **self._rates(flops, ours)}
 
     def _classifier(self, recipe: Recipe) -> Any:
         classifier = new_classifier(self.base, CLASSES, recipe)
@@ -273,6 +285,7 @@ def parse(arguments: list[str] | None = None) -> argparse.Namespace:
     parser.add_argument("--repeats", type=int, help="default: 3, or as many as fit in 24 minutes")
     parser.add_argument("--only", nargs="+", metavar="STEP", choices=STEP_NAMES)
     parser.add_argument("--model", default=PAPER.model)
+    parser.add_argument("--precision", choices=["auto", "float32", "bfloat16"], default="auto")
     options = parser.parse_args(arguments)
     if options.repeats is not None and options.repeats < 1:
         parser.error("give 1 or more repeats")
@@ -281,13 +294,9 @@ def parse(arguments: list[str] | None = None) -> argparse.Namespace:
 
 def main() -> None:
     options = parse()
-    if KEEP_MEMORY.keys() - os.environ.keys():  # As in a job's kernel. The baselines gain too.
-        os.execve(
-            sys.executable,
-            [sys.executable, *sys.argv],
-            {**KEEP_MEMORY, **os.environ, "TQDM_DISABLE": "1"},
-        )
-    bench = Bench(options.model)
+    os.environ["TQDM_DISABLE"] = "1"
+    restart_keeping_memory()  # The baselines gain too.
+    bench = Bench(options.model, Hardware(precision=options.precision))
     repeats = REPEATS if options.repeats is None else options.repeats
     runs: dict[str, list[Timings]] = {step: [] for step in options.only or bench.steps}
     start = time.monotonic()

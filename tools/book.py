@@ -152,7 +152,7 @@ def write(study: str, out: Path) -> Path:
     assert plan.figures
     shutil.rmtree(folder / "figures", ignore_errors=True)
     publish(plan.figures, folder / "figures")
-    unlisted = shutil.ignore_patterns("counts", "samples", "shown")
+    unlisted = shutil.ignore_patterns("counts", "shown")
     drawn = plan.store.figures("recorded")
     shutil.copytree(drawn, folder / "recorded_figures", ignore=unlisted, dirs_exist_ok=True)
     if (folder / "figures/report.html").is_file():

@@ -9,8 +9,10 @@ counts/shards.csv   Each shard's model, processor, precision, seconds and variet
                     digest of the weights, so it changes where a lost model was trained again.
 counts/jobs/        The results of each finished job. A model's file is named by that same digest.
 counts/inputs.json  Digests of the entity list, the prompts and the sampler.
-samples/            Base's naive samples as token numbers, without their prompts. They owe nothing
-                    to any corpus, so they can be scored against another one's entities.
+
+A second folder, whose name ends in `_samples`, has Base's naive samples as token numbers, without
+their prompts. They owe nothing to any corpus, so they can be scored against another one's entities.
+No notebook reads them, and they are larger than all the rest.
 """
 
 import json
@@ -51,6 +53,7 @@ def processor() -> str:
 class Ledger:
     def __init__(self, folder: Path) -> None:
         self.folder, self._counts = folder, folder / "counts"
+        self.samples = folder.absolute().with_name(f"{folder.absolute().name}_samples")
 
     def hold(self, name: str, value: Any) -> None:
         """Counts add up only if every machine had the same lists, prompts and sampler."""
@@ -84,7 +87,7 @@ class Ledger:
         return is_new
 
     def _tokens_path(self, pile: Pile, numbers: range) -> Path:
-        return self.folder / "samples" / f"{pile.shard(numbers)}.txt.xz"
+        return self.samples / f"{pile.shard(numbers)}.txt.xz"
 
     def kept_tokens(self, pile: Pile, numbers: range) -> list[list[int]] | None:
         if not (path := self._tokens_path(pile, numbers)).is_file():

@@ -19,6 +19,7 @@ from helpers.pipeline.inputs import pretrained_of
 from helpers.pipeline.methods import methods
 from helpers.pipeline.plan import Plan
 from helpers.pipeline.running.runner import run_jobs
+from helpers.pipeline.running.workers import restart_keeping_memory
 from helpers.pipeline.stages import Job
 from helpers.settings import layout, studies
 from helpers.settings.config import Study
@@ -149,19 +150,22 @@ def main(argv: Sequence[str] | None = None) -> None:
     add("--train", action="store_true", help="only train the models that have no scores yet")
     add("--commit", action="store_true", help="commit each shard's counts")
     arguments = parser.parse_args(argv)
+    ledger = Ledger(arguments.into)
 
     def changed(message: str) -> None:
         print(message, flush=True)
         if arguments.commit:
-            for command in (["add", "."], ["commit", "--quiet", "-m", message, "."]):
-                subprocess.run(["git", *command], cwd=arguments.into, check=True)
+            kept = [at.absolute() for at in (ledger.folder, ledger.samples) if at.exists()]
+            for command in (["add"], ["commit", "--quiet", "-m", message]):
+                subprocess.run(["git", *command, *kept], cwd=arguments.into, check=True)
 
     study = studies.load_study(arguments.study, arguments.set, arguments.source)
-    recorder = Recorder(study, arguments.out, Ledger(arguments.into), changed)
+    recorder = Recorder(study, arguments.out, ledger, changed)
     recorder.train_the_rest() if arguments.train else recorder.go_on()
 
 
 if __name__ == "__main__":
+    restart_keeping_memory()
     try:
         main()
     except (InputError, JobError) as error:

@@ -93,6 +93,8 @@ def costs(plan: Plan, jobs: list[Job]) -> dict[Job, Cost]:
             if recipe.trainable != "last_layer":
                 return Cost(5 + 3 * passes * length * a_token, 6 * layer * shape.layers)
             return Cost(5 + (rows if recipe.cache_frozen else passes) * length * a_token, 4 * layer)
+        if job.stage == "noise":
+            return Cost(5 + rows * length * a_token * job.recipe(study).classifies, 4 * layer)
         if job.stage == "generate":
             read_again = sampler.window + 2 if sampler.window else sampler.length / 2
             a_sample = sampler.length * (2 if folder and hub.is_decoder(folder) else read_again)

@@ -24,6 +24,7 @@ def candidates(measured: pd.DataFrame, setups: Iterable[str]) -> pd.DataFrame:
     found = found.loc[[one for one in setups if one in found.index and one not in set(controls)]]
     secure = results.select(measured, "setting", group="secure_noise", value=1).setup
     seeded = set(results.select(measured, "epsilon").setup) - set(secure)
+    seeded |= set(results.select(measured, "setting", group="added_noise").setup)
     f1 = results.select(measured, "macro_f1").set_index("setup").value.reindex(found.index)
     return found.assign(
         macro_f1=f1,

@@ -28,6 +28,14 @@ KEEP_MEMORY = {
     "MALLOC_TRIM_THRESHOLD_": str(2**33),
     "MALLOC_TOP_PAD_": str(2**27),
 }
+
+
+def restart_keeping_memory() -> None:
+    """For a script that should be as fast as a job's kernel. The allocator is set at the start."""
+    if KEEP_MEMORY.keys() - os.environ.keys():
+        os.execve(sys.executable, sys.orig_argv, KEEP_MEMORY | dict(os.environ))
+
+
 _THREAD_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 _DISK_FULL = re.compile(
     "No space left|Disk quota|File too large|PytorchStreamWriter|unexpected pos"
