@@ -12,6 +12,8 @@ from helpers.settings.config import PAPER_SETUPS, Study
 from helpers.storage import results
 
 QUALITIES = ["distinct_1", "distinct_2", "repetition"]
+# The study `noise` draws this many samples, so we also count as many of each of the first shards.
+BESIDE_NOISE = 200
 
 
 def _rates(study: Study, ledger: Ledger, dataset: str, pile: Pile, matching: str) -> Iterator[dict]:
@@ -31,6 +33,10 @@ def _rates(study: Study, ledger: Ledger, dataset: str, pile: Pile, matching: str
         both = min(drawn, piles[base])
         yield from notebook.over_base(entities, tally(pile, both), tally(base, both), both)
     if matching == "substring":
+        for start in range(0, drawn, study.generation.shard_size)[:5]:
+            part = ledger.tally(dataset, pile, range(start, start + 1), matching)
+            hits = entities["all"][part.index[part["first"] < BESIDE_NOISE]].sum()
+            yield {"measure": "entities_in_part", "group": str(start), "value": hits}
         counts = np.bincount(found.index, found["samples"], len(entities)).astype(int)
         yield from methods("05d_forecast").ahead_of(entities, counts, drawn, types)
 
