@@ -81,6 +81,7 @@ entities:
   patterns: {}
   names: null
   min_characters: 4
+  by_frequency: false
 generation:
   length: 256
   prompt_characters: 100
