@@ -21,7 +21,7 @@ from helpers.settings import layout, studies
 from helpers.sources import catalog
 from helpers.storage.store import Store, publish
 
-_RECORDED = ("05_evaluate", "06_figures")
+_RECORDED, _EXPERIMENT = ("05_evaluate", "06_figures"), "06b_when"
 _PAGE = """<!DOCTYPE html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <title>{title}</title><link rel="stylesheet" href="book.css">
@@ -61,7 +61,7 @@ def _executed(plan: Plan, name: str, worker: Worker) -> Path:
 def _recorded(name: str, where: Store) -> Path:
     """With the widgets' first views as plain pages, as in any executed notebook."""
     (executed := where.home("recorded") / f"{name}.ipynb").parent.mkdir(parents=True, exist_ok=True)
-    parameters = {"study": "recorded", "out": str(where.out)}
+    parameters = {"out": str(where.out)} | ({"study": "recorded"} if name in _RECORDED else {})
     papermill.execute_notebook(layout.notebook_path(name), executed, parameters, progress_bar=False)
     return executed
 
@@ -135,13 +135,14 @@ def write(study: str, out: Path) -> Path:
     finally:
         worker.close()
     notebooks |= {f"recorded_{name}": _read(_recorded(name, plan.store)) for name in _RECORDED}
+    notebooks[_EXPERIMENT] = _read(_recorded(_EXPERIMENT, plan.store))
     titles = {
         name: escape(one.cells[0].source.splitlines()[0].lstrip("# "))
         for name, one in notebooks.items()
     }
     parts = {
         "The study": names[:6],
-        "On real mail": [f"recorded_{name}" for name in _RECORDED],
+        "On real mail": [*(f"recorded_{name}" for name in _RECORDED), _EXPERIMENT],
         "Beyond the paper": names[6:] * plan.study.audit.enabled,
     }
     links = "<br>".join(

@@ -10,11 +10,12 @@ import pytest
 from conftest import ROOT
 
 from helpers.pipeline import code as keyed
-from helpers.pipeline.stages import all_stages
 from helpers.settings import layout
 
+NOTEBOOKS = [path.stem for path in layout._notebooks()]
 
-@pytest.mark.parametrize("name", sorted({stage.notebook for stage in all_stages()}))
+
+@pytest.mark.parametrize("name", NOTEBOOKS)
 def test_notebooks_are_committed_clean(name):
     notebook = nbformat.read(layout.notebook_path(name), 4)
     nbformat.validate(notebook)
@@ -47,7 +48,7 @@ def test_notebooks_are_committed_clean(name):
     )
 
 
-@pytest.mark.parametrize("name", sorted({stage.notebook for stage in all_stages()}))
+@pytest.mark.parametrize("name", NOTEBOOKS)
 def test_a_notebook_reads_as_a_chapter(name):
     cells = nbformat.read(layout.notebook_path(name), 4).cells
     assert "## Things to try" in cells[-1].source

@@ -304,7 +304,7 @@ def test_the_book_has_every_notebook_with_its_outputs_and_no_path(smoke_copy, co
         path.stem: path.read_text()
         for path in book.write("smoke", smoke_copy).parent.glob("*.html")
     }
-    recorded = {"recorded_05_evaluate", "recorded_06_figures"}
+    recorded = {"recorded_05_evaluate", "recorded_06_figures", "06b_when"}
     assert set(pages) == {"index", *recorded, *(stage.notebook for stage in all_stages())}
     assert "that were counted" in pages["recorded_05_evaluate"]
     for name, page in pages.items():

@@ -1,0 +1,61 @@
+"""The experiment on when names come out: its recorded counts, its claims and a rerun."""
+
+import json
+import os
+
+import pandas as pd
+import pytest
+from conftest import TINY, papermill, warm_kernel
+from small_decoders import decoder
+
+from helpers.pipeline import code
+from helpers.settings import layout
+
+KEPT = layout.RECORDED / "experiments"
+ENCODER, DECODER = "google-bert/bert-base-cased", "distilbert/distilgpt2"
+FIGURES = ["frequency", "epochs", "noise", "misses"]
+
+
+def counts(name, folder=KEPT):
+    return pd.read_csv(folder / f"{name}.csv", dtype={"group": str})
+
+
+def test_it_draws_the_committed_figures_with_no_model_corpus_or_network(tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HOME", os.fspath(tmp_path / "empty"))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    run = papermill("beyond/06b_when.ipynb", cwd=tmp_path)
+    assert run.returncode == 0, run.stderr
+    assert not (tmp_path / "empty").exists() and not (tmp_path / "runs").exists()
+    drawn = tmp_path / "figures/recorded/experiments"
+    assert (tmp_path / "out.ipynb").read_text().count('"image/png"') == len(FIGURES)
+    for name in FIGURES:
+        assert (drawn / f"{name}.txt").read_text() == (KEPT / f"{name}.txt").read_text()
+
+
+@pytest.mark.slow
+def test_a_rerun_makes_every_count_again_and_trains_each_model_once(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    decoder("gpt2", tmp_path / "small-decoder")
+    (tmp_path / "listed.json").write_text(json.dumps({"GPE": ["London", "Houston"]}))
+    given = {
+        "rerun": True,
+        "encoder": TINY,
+        "decoder": "small-decoder",
+        "sources": ["enron=embedded", "prompts=embedded"],
+        "lists": ["entities=listed.json", "private_entities=listed.json"],
+        "changes": ["datasets.enron.max_rows=80", "generation.samples=2", "seeds=[0]"],
+    }
+    scope = {}
+    with warm_kernel():
+        for cell in code.cells(layout.notebook_path("06b_when")):
+            exec(cell.source, scope)
+            scope |= given
+    made = tmp_path / "figures/experiments"
+    for name in ("when", "exact", "noise", "misses"):
+        assert list(counts(name, made)) == list(counts(name))
+    runs = ["epochs", "temperature", "setup"]
+    assert counts("when", made).value_counts(runs).equals(counts("when").value_counts(runs))
+    assert all((made / f"{name}.png").is_file() for name in FIGURES)
+    # Two models for three lengths of training: no temperature or sampler trains one again.
+    assert len(list(tmp_path.glob("runs/language/*/"))) == 6
+    assert not (tmp_path / "figures/recorded").exists()
