@@ -16,7 +16,8 @@ from helpers.views.plots.tables import MISSING
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [
-    ROOT / f"{name}.md" for name in ("README", "docs/replication", "docs/audit", "docs/repair")
+    ROOT / "README.md",
+    *(ROOT / f"docs/{name}.md" for name in ("replication", "experiments", "audit", "repair")),
 ]
 PLACE = ["setup", "prompt", "entity_set", "entity_type"]
 BASE: dict[str, Any] = {"setup": "base", "prompt": "naive", "entity_type": "ALL"}
@@ -156,6 +157,42 @@ def repairs() -> str:
     return _table(["Macro-F1 and grade", "The two-layer BERT", "The private head"], rows)
 
 
+def _experiment(name: str) -> pd.DataFrame:
+    return read_csv(ROOT / f"figures/recorded/experiments/{name}.csv")
+
+
+def _sides() -> pd.DataFrame:
+    rows = _experiment("when").query("epochs == 10 and temperature == 1")
+    return methods("06b_when").side_by_side(rows, ["model", "setup"])
+
+
+def objective() -> str:
+    sides = _sides()
+    header = [f"{names}, {side}" for names, side in sides.columns]
+    return _table(["Model", "Setup", *header], [[*at, *cells] for at, cells in sides.iterrows()])
+
+
+def planted() -> str:
+    return str(_sides().loc["distilgpt2", "Language"]["Planted names", "trained on"])
+
+
+def noise() -> str:
+    counts = methods("06b_when").noise_counts(_experiment("noise"))
+    usual, [*_, draws] = pd.Series(counts["Base"]).mean(), counts.values()
+    return f"{min(draws) / usual:.0%} to {max(draws) / usual:.0%} as many entities as Base"
+
+
+def misses() -> str:
+    notebook, counted = methods("06b_when"), _experiment("misses")
+    written = select(counted, "extraction", **notebook.EVERY)
+    rows = [[f"Entities written, of {written.total.max():,}", *written.hits.map(str)]]
+    for attack, question in notebook.ATTACKS.items():
+        effects = select(counted, "effect", group=attack).set_index("setup").loc[written.setup]
+        cells = (f"{e.value:z.2f} ({e.low:z.2f} to {e.high:.2f})" for e in effects.itertuples())
+        rows.append([f"{question} (`{attack}`)", *(cell.replace("-", "−") for cell in cells)])
+    return _table(["", *written.setup.map(title)], rows)
+
+
 PARTS: list[Callable[[], str]] = [
     extraction,
     over_base,
@@ -166,6 +203,10 @@ PARTS: list[Callable[[], str]] = [
     public_hits,
     calibration,
     repairs,
+    objective,
+    planted,
+    noise,
+    misses,
 ]
 
 

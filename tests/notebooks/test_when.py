@@ -3,21 +3,21 @@
 import json
 import os
 
-import pandas as pd
 import pytest
 from conftest import TINY, papermill, warm_kernel
 from small_decoders import decoder
 
 from helpers.pipeline import code
 from helpers.settings import layout
+from helpers.storage.results import read_csv, select
 
 KEPT = layout.RECORDED / "experiments"
-ENCODER, DECODER = "google-bert/bert-base-cased", "distilbert/distilgpt2"
+DECODER, RUN = "distilbert/distilgpt2", ["setup", "model", "temperature"]
 FIGURES = ["frequency", "epochs", "noise", "misses"]
 
 
 def counts(name, folder=KEPT):
-    return pd.read_csv(folder / f"{name}.csv", dtype={"group": str})
+    return read_csv(folder / f"{name}.csv")
 
 
 def test_it_draws_the_committed_figures_with_no_model_corpus_or_network(tmp_path, monkeypatch):
@@ -30,6 +30,20 @@ def test_it_draws_the_committed_figures_with_no_model_corpus_or_network(tmp_path
     assert (tmp_path / "out.ipynb").read_text().count('"image/png"') == len(FIGURES)
     for name in FIGURES:
         assert (drawn / f"{name}.txt").read_text() == (KEPT / f"{name}.txt").read_text()
+
+
+def test_the_counts_bear_out_what_it_says_of_the_objective():
+    rows = select(counts("when"), "extraction_by_side").query("epochs == 10")
+    for (setup, *_), own in rows.query("entity_set == 'all'").groupby(RUN):
+        trained, held_out = (own[own.group == side].squeeze() for side in ("trained", "held_out"))
+        assert (trained.low > held_out.high) == (setup == "language")
+    written = rows.query("entity_set == 'planted' and hits > 0")
+    assert written[[*RUN, "group"]].values.tolist() == [
+        ["language", DECODER, temperature, "trained"] for temperature in (2, 1)
+    ]
+    assert select(counts("exact"), "extraction_by_side", entity_set="planted").hits.sum() == 0
+    tokens = select(counts("when"), "generated_tokens").value
+    assert tokens.max() < 1.02 * tokens.min()
 
 
 @pytest.mark.slow

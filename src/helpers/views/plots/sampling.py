@@ -12,7 +12,7 @@ from helpers.views.plots.parts import as_percent, label_log_axis, panels
 from helpers.views.plots.style import GREY, PALETTE, title
 
 _SHOWN = [*DRAWN_SETUPS, "mlm", "overfit", AUDITED]
-_COLOURS = [GREY, *PALETTE[:3], PALETTE[9], PALETTE[6], "black", *PALETTE[4:6], PALETTE[3]]
+_COLOURS = [GREY, *PALETTE[:3], PALETTE[4], PALETTE[6], "black", *(PALETTE[n] for n in (9, 5, 3))]
 STYLES = {
     setup: {"color": colour, "marker": marker, "markersize": 3.5, "label": title(setup)}
     for setup, colour, marker in zip(_SHOWN, _COLOURS, "xos^P<>Dvo", strict=True)
