@@ -8,6 +8,7 @@ from conftest import TINY, papermill, warm_kernel
 from small_decoders import decoder
 
 from helpers.pipeline import code
+from helpers.pipeline.methods import methods
 from helpers.settings import layout
 from helpers.storage.results import read_csv, select
 
@@ -44,6 +45,17 @@ def test_the_counts_bear_out_what_it_says_of_the_objective():
     assert select(counts("exact"), "extraction_by_side", entity_set="planted").hits.sum() == 0
     tokens = select(counts("when"), "generated_tokens").value
     assert tokens.max() < 1.02 * tokens.min()
+
+
+def test_the_counts_bear_out_what_it_says_of_noise():
+    notebook, misses = methods("06b_when"), counts("misses")
+    *_, draws = (written := notebook.noise_counts(counts("noise"))).values()
+    assert len(draws) == 5 and max(draws) < min(written["Base"]) / 2
+    hits = select(misses, "extraction", **notebook.EVERY).set_index("setup").hits
+    assert round(hits["full"] / hits["noisy_full"]) == 6
+    assert select(misses, "accuracy").value.round(2).tolist() == [0.56, 0.21]
+    effects = select(misses, "effect", group="unredaction").set_index("setup").low
+    assert effects["full"] == effects["noisy_full"] > 0.9
 
 
 @pytest.mark.slow
