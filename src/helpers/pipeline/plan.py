@@ -37,7 +37,8 @@ class Plan:
         self._finished: dict[Job, Result] = {}
 
     def _files(self, job: Job) -> dict[Job, list[str]]:
-        own, found = job.coordinates | job.record.borrows(self.study, job), {}
+        own = job.coordinates | job.record.borrows(self.study, job)
+        found: dict[Job, list[str]] = {}
         for earlier in {one.place: one for one in self.needs}.values():
             agrees = all(own.get(key, value) == value for key, value in earlier.coordinates.items())
             names = job.record.files(self.study, job, earlier.record) * agrees
