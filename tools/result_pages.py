@@ -9,6 +9,7 @@ import pandas as pd
 
 from helpers.auditing.evidence.grades import GRADES
 from helpers.pipeline.methods import methods
+from helpers.settings.layout import RECORDED
 from helpers.storage.results import read_csv, select
 from helpers.views.plots.paper import published, recorded
 from helpers.views.plots.style import title
@@ -158,7 +159,7 @@ def repairs() -> str:
 
 
 def _experiment(name: str) -> pd.DataFrame:
-    return read_csv(ROOT / f"figures/recorded/experiments/{name}.csv")
+    return read_csv(RECORDED / f"experiments/{name}.csv")
 
 
 def _sides() -> pd.DataFrame:
@@ -178,7 +179,7 @@ def planted() -> str:
 
 def noise() -> str:
     counts = methods("06b_when").noise_counts(_experiment("noise"))
-    usual, [*_, draws] = pd.Series(counts["Base"]).mean(), counts.values()
+    usual, draws = pd.Series(counts["Base"]).mean(), counts["Base + noise of 0.044"]
     return f"{min(draws) / usual:.0%} to {max(draws) / usual:.0%} as many entities as Base"
 
 

@@ -49,7 +49,8 @@ def test_the_counts_bear_out_what_it_says_of_the_objective():
 
 def test_the_counts_bear_out_what_it_says_of_noise():
     notebook, misses = methods("06b_when"), counts("misses")
-    *_, draws = (written := notebook.noise_counts(counts("noise"))).values()
+    written = notebook.noise_counts(counts("noise"))
+    draws = written["Base + noise of 0.044"]
     assert len(draws) == 5 and max(draws) < min(written["Base"]) / 2
     hits = select(misses, "extraction", **notebook.EVERY).set_index("setup").hits
     assert round(hits["full"] / hits["noisy_full"]) == 6
