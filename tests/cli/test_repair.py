@@ -84,6 +84,17 @@ def test_a_candidate_without_a_proof_faces_rmia_even_in_a_quick_repair(repaired,
         assert study.audit.references == references
 
 
+def test_choosing_among_candidates_takes_no_pairs_from_the_confirmation(outside):
+    def limits(*changes):
+        audit = repair_study("weights", None, changes, train=outside / "tickets.csv").audit
+        return [audit.records, audit.names, audit.swapped_names]
+
+    several = "setups=[base,full,overfit,scrub,frozen_embeddings]"
+    assert limits("setups=[base,full,overfit,scrub,dp_head]") == limits()
+    assert [int(pairs * 0.75) for pairs in limits(several)] == limits()
+    assert limits(several, "audit.swapped_names=50")[-1] == 50
+
+
 def test_restoring_the_embeddings_silences_the_attacks_on_them_alone(repaired):
     tests = {(one["setup"], one["name"]): one for one in repaired.details["attacks"]}
     assert tests["audited", "embedding_difference"]["leak"]
