@@ -11,13 +11,12 @@ import helpers
 from helpers.names import ner
 from helpers.pipeline import code
 from helpers.pipeline.methods import methods
+from helpers.pipeline.recorded import open_job_or_recorded
 from helpers.settings import layout
 from helpers.settings.config import Entities, Sampler
 from helpers.storage import results
-from helpers.views.plots.paper import recorded
 
 pytestmark = pytest.mark.slow
-EVERY = {"entity_set": "all", "entity_type": "ALL", "prompt": "naive"}
 
 
 def toy(notebook, old, new, **variables):
@@ -109,6 +108,20 @@ def test_the_temperature_sets_the_variety(paper, tmp_path):
         assert low < high
 
 
-def test_token_matching_drops_the_hits_inside_words():
-    found = results.select(recorded(), "extraction", setup="base", **EVERY).set_index("matching")
-    assert found.hits["token"] < found.hits["substring"]
+def test_token_matching_drops_the_hits_inside_words_and_adds_those_that_decoding_hid(tmp_path):
+    notebook = methods("05_evaluate")
+    job = open_job_or_recorded("evaluate", {"study": "recorded", "out": tmp_path})
+    entities, vocabulary = (
+        job.read("entities", name, dataset="enron") for name in ("entities", "vocabulary")
+    )
+    samples = next(iter(job.tables("generate", "samples").values()))
+    substring = notebook.substring_hits(entities, samples)
+    token = notebook.token_hits(entities, samples, vocabulary)
+
+    gone = substring[~substring.entity.isin(token.entity)]
+    assert len(gone)
+    for hit in gone.itertuples():
+        padded = f" {samples.text[hit.sample]} "
+        assert padded[hit.start].isalnum() or padded[hit.end + 1].isalnum()
+    added = entities.pieces[token.entity[~token.entity.isin(substring.entity)]]
+    assert len(added) and added.map(len).min() > 1
