@@ -1,8 +1,8 @@
 """The recorded run's files. An entity is its position in its list, and never the list's text.
 
 results.csv         All of the counts, merged by recount.py, which needs no corpus or model.
-shown/              The first shard of each setup and kind of prompt, for notebook 5's browser. It
-                    has no prompts, and only those entities that the samples spell.
+shown/              The first shard of the first seed's piles for Enron, for notebook 5's browser.
+                    It has no prompts, and only those entities that the samples spell.
 counts/DATASET/     Each entity's type, sets and number of word pieces. For each shard and each
                     entity in it, the number of samples that hold it, and the first of them.
 counts/shards.csv   Each shard's model, processor, precision, seconds and variety. `model` is a
@@ -69,6 +69,11 @@ class Ledger:
         with store.atomic(self._counts / dataset / "entities.csv.xz") as temporary:
             known.assign(pieces=entities.pieces.map(len)).to_csv(temporary, index=False)
 
+    def datasets(self) -> list[str]:
+        """Enron comes first, as in the paper."""
+        names = sorted(path.parent.name for path in self._counts.glob("*/entities.csv.xz"))
+        return sorted(names, key=lambda name: name != "enron")
+
     def entities(self, dataset: str) -> pd.DataFrame:
         known = pd.read_csv(self._counts / dataset / "entities.csv.xz")
         return known.assign(pieces=known.pieces.map(range))
@@ -109,9 +114,10 @@ class Ledger:
             with store.atomic(self._tokens_path(pile, numbers)) as temporary:
                 temporary.write_bytes(lzma.compress(lines.encode()))
 
-    def first_shard(self, **pile: Any) -> pd.Series:
+    def first_shard(self, dataset: str, pile: Pile) -> pd.Series:
+        where = pile._asdict() | ({} if pile.is_public else {"dataset": dataset})
         rows = pd.read_csv(self._counts / "shards.csv").query("start == 0")
-        return rows[(rows[list(pile)] == pd.Series(pile)).all(axis=1)].iloc[0]
+        return rows[(rows[list(where)] == pd.Series(where)).all(axis=1)].iloc[0]
 
     def shown_path(self, dataset: str, pile: Pile) -> Path:
         return self.folder / "shown" / f"{dataset}-{pile.setup}-{pile.seed}-{pile.prompt}.json.xz"

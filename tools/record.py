@@ -22,17 +22,24 @@ from helpers.pipeline.running.runner import run_jobs
 from helpers.pipeline.running.workers import restart_keeping_memory
 from helpers.pipeline.stages import Job
 from helpers.settings import layout, studies
-from helpers.settings.config import Study
+from helpers.settings.config import DRAWN_SETUPS, ENTITY_SETS, Study
 from helpers.storage import digests
 from helpers.storage.store import Store
+
+# Our own Private list would need all of Wikipedia and BookCorpus to stand beside the paper's.
+ONLY_ALL = ["blogs"]
 
 
 def goals(study: Study) -> Iterator[tuple[Pile, int]]:
     """In the order in which the results need them. Each number is a share of all the samples."""
     seed, every = study.seeds[0], study.generation.samples
-    naive = [Pile(setup, seed, "naive") for setup in study.setups]
+    naive = [Pile(setup, seed, "naive") for setup in study.setups if setup in DRAWN_SETUPS]
     for prompt in study.generation.prompts:  # So that every bar is there early.
         yield from ((pile._replace(prompt=prompt), study.generation.shard_size) for pile in naive)
+    if "dp" in study.setups:  # One DP model's bar may be the luck of its noise.
+        yield from (
+            (Pile("dp", each, "naive"), study.generation.shard_size) for each in study.seeds
+        )
     yield naive[0], every
     yield from ((pile, every // 4) for pile in naive)
     if "informed" in study.generation.prompts:
@@ -50,10 +57,19 @@ class Recorder:
         self.entities = self.table(tagging := Job("entities", self.dataset), "entities")
         self.vocabulary = self.table(tagging, "vocabulary")
         self.tokenizer = load_tokenizer(pretrained_of(study))
+        jobs = Job("preprocess", self.dataset), tagging
+        counts = {job.slug: self.table(job, "results") for job in jobs}
+        if self.dataset in ONLY_ALL:
+            self.entities = self.entities.drop(columns=ENTITY_SETS[1:])
+            own = counts[tagging.slug].query("measure != 'pretraining_characters'")
+            counts[tagging.slug] = own[~own.entity_set.isin(ENTITY_SETS[1:])]
+        sampler = study.generation.model_dump(exclude={"samples", "prompts", "each_seed"})
         ledger.hold(f"{self.dataset} entities", self.entities[["type", "text"]].values.tolist())
+        ledger.hold("web", self.pool("naive"))
+        ledger.hold("sampler", sampler)
         ledger.keep_entities(self.dataset, self.entities)
-        for job in (Job("preprocess", self.dataset), tagging):
-            ledger.keep_results(job.slug, self.table(job, "results"))
+        for name, table in counts.items():
+            ledger.keep_results(name, table)
 
     def folder(self, job: Job) -> Path:
         if not self.plan.done(job):
@@ -66,6 +82,13 @@ class Recorder:
 
     def table(self, job: Job, name: str) -> pd.DataFrame:
         return pd.read_parquet(self.folder(job) / f"{name}.parquet")
+
+    def pool(self, prompt: str) -> list[str]:
+        """The texts that prompts are cut from."""
+        job = Job("preprocess", self.dataset)
+        if prompt == "naive":
+            return self.table(job, "web").text.tolist()
+        return self.table(job, "texts").query("split == 'test'").text.tolist()
 
     def train(self, job: Job) -> Path:
         """A model that was lost is trained again, and its scores are kept beside the first's."""
@@ -83,12 +106,9 @@ class Recorder:
         if pile.setup != "base":
             weights = self.train(Job("finetune", self.dataset, pile.setup, pile.seed))
             model, name = swap_head(model, load_classifier(base, weights)), digests.of_file(weights)
-        texts = self.table(
-            Job("preprocess", self.dataset), "web" if pile.prompt == "naive" else "texts"
-        )
-        pool = (texts if pile.prompt == "naive" else texts[texts.split == "test"]).text.tolist()
-        self.ledger.hold("web" if pile.prompt == "naive" else f"{self.dataset} test texts", pool)
-        self.ledger.hold("sampler", sampler.model_dump(exclude={"samples", "prompts", "each_seed"}))
+        pool = self.pool(pile.prompt)
+        if pile.prompt == "informed":
+            self.ledger.hold(f"{self.dataset} test texts", pool)
         machine = choose_machine(self.study.hardware)
         predictor = notebook.make_predictor(model, self.tokenizer, sampler, machine)
 
@@ -115,7 +135,7 @@ class Recorder:
             "substring": notebook.substring_hits(self.entities, samples),
             "token": notebook.token_hits(self.entities, samples, self.vocabulary),
         }
-        if numbers.start == 0:
+        if (numbers.start, pile.seed) == (0, self.study.seeds[0]) and self.dataset not in ONLY_ALL:
             self.ledger.show(self.dataset, pile, samples, hits, self.entities, self.vocabulary)
         tallies = {matching: notebook.tally(found) for matching, found in hits.items()}
         self.ledger.keep_tally(self.dataset, pile, numbers, tallies)

@@ -43,13 +43,14 @@ def _rates(study: Study, ledger: Ledger, dataset: str, pile: Pile, matching: str
 
 def recounted(study: Study, ledger: Ledger) -> pd.DataFrame:
     rows = []
-    for dataset in study.datasets:
+    for dataset in (datasets := ledger.datasets()):
         for pile, drawn in ledger.piles(dataset).items():
             where = {"dataset": dataset, **pile._asdict()}
             used = {"samples": drawn, **study.generation.numbers}
             rows += results.numbers("setting", used, **where)
             # Variety falls as a pile grows, so each is measured on its first shard.
-            rows += results.numbers("text_quality", ledger.first_shard(**where)[QUALITIES], **where)
+            first = ledger.first_shard(dataset, pile)
+            rows += results.numbers("text_quality", first[QUALITIES], **where)
             for matching in ("substring", "token"):
                 counted = _rates(study, ledger, dataset, pile, matching)
                 rows += [where | {"matching": matching} | row for row in counted]
@@ -57,8 +58,9 @@ def recounted(study: Study, ledger: Ledger) -> pd.DataFrame:
     # Of a model that was trained twice, one's scores count.
     places = list(results.COLUMNS)[: list(results.COLUMNS).index("hits")]
     every = results.joined([ledger.job_results(), results.table(rows)]).drop_duplicates(places)
-    order = every.setup.map({name: at for at, name in enumerate(PAPER_SETUPS)}).fillna(-1)
-    return results.joined([every.loc[order.sort_values(kind="stable").index], model])
+    names = {name: at for listed in (datasets, PAPER_SETUPS) for at, name in enumerate(listed)}
+    ordered = every.sort_values(["dataset", "setup"], key=lambda own: own.map(names).fillna(-1))
+    return results.joined([ordered, model])
 
 
 if __name__ == "__main__":

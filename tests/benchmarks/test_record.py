@@ -5,9 +5,10 @@ import shutil
 import pandas as pd
 import pytest
 import record
-from conftest import warm_kernel, with_small_study
+from conftest import succeeds, warm_kernel, with_small_study
 
 from helpers.errors import InputError
+from helpers.sources import synthetic
 from helpers.storage import results
 
 STUDY = ["small.yaml", "--set=setups=[base,full]", "--set=generation.shard_size=12"]
@@ -34,3 +35,34 @@ def test_counts_from_two_machines_add_up_to_the_pipelines(small, tmp_path, monke
     with pytest.raises(InputError, match="`sampler` is not what"), warm_kernel():
         changes = ["--set=generation.samples=60", "--set=generation.top_k=5"]
         record.main([*STUDY, *changes, f"--into={counts}"])
+
+
+def test_bases_kept_samples_are_scored_on_the_blogs_without_being_drawn_again(
+    small, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(folder := shutil.copytree(small, tmp_path / "run"))
+    mails = pd.DataFrame(map(vars, synthetic.corpus(300)))
+    (folder / "blogs").mkdir()
+    for number, (label, own) in enumerate(mails.groupby("label")):
+        posts = "".join(f"<date>01,May,2004</date><post>{text}</post>" for text in own.text)
+        (folder / f"blogs/{number}.male.30.{label}.Leo.xml").write_text(f"<Blog>{posts}</Blog>")
+    (folder / "blogs.yaml").write_text(
+        "extends: small.yaml\ndatasets: {blogs: {}}\naudit: {enabled: false}\n"
+    )
+    options = ["--set=setups=[base]", "--set=generation={shard_size: 24, length: 96}"]
+    with warm_kernel():
+        record.main(["small.yaml", *options, "--into=counts"])
+        before = results.read_csv(folder / "counts/results.csv")
+        record.main(["blogs.yaml", *options, "--into=counts", "--source=blogs=blogs"])
+    succeeds("run", "blogs.yaml", *options, "--source=blogs=blogs", cwd=folder)
+
+    after = results.read_csv(folder / "counts/results.csv")
+    blogs = after.dataset.eq("blogs").fillna(False)
+    pd.testing.assert_frame_equal(after[~blogs].reset_index(drop=True), before)
+    assert set(after[blogs].entity_set.dropna()) == {"all"}
+    results.write_csv(after[blogs], folder / "counted.csv")
+    expected = extraction(folder / "figures/blogs/results.csv").query("entity_set == 'all'")
+    assert expected.hits.sum() > 0
+    pd.testing.assert_frame_equal(extraction(folder / "counted.csv"), expected)
+    assert len(pd.read_csv(folder / "counts/counts/shards.csv")) == 2
+    assert not list(folder.glob("counts/shown/blogs*"))

@@ -191,3 +191,24 @@ def test_a_token_classifier_can_be_the_tagger(tiny, tokenizer, tmp_path):
     assert (len(found), set(found.type), found.text.iloc[-1]) == (701, {"PERSON"}, "Zorva")
     assert not ner.needs_capitals(tagger)  # The two-layer BERT is uncased.
     assert ner.needs_capitals(ner.load(ner.locate(ner.DEFAULT_MODEL, tmp_path)))
+
+
+def test_tagging_that_was_stopped_goes_on_from_its_finished_batches(tmp_path):
+    import spacy
+
+    tagger, read = spacy.blank("en"), []
+    tagger.add_pipe("entity_ruler").add_patterns([{"label": "PERSON", "pattern": "Jane Roe"}])
+    texts = [f"{'Mail ' * (row % 7)}{row} is for Jane Roe" for row in range(600)]
+    expected = [(row, "PERSON", len(text) - 8, len(text)) for row, text in enumerate(texts)]
+    assert list(ner.recognize(tagger, texts)) == expected
+
+    assert next(ner.recognize(tagger, texts, tmp_path)) == expected[0]
+    split = tagger.tokenizer
+    tagger.tokenizer = lambda text: read.append(text) or split(text)
+    assert list(ner.recognize(tagger, texts, tmp_path)) == expected
+    assert read == texts[256:]
+
+    for batch in tmp_path.glob("*.json"):
+        batch.write_text("[]")
+    assert list(ner.recognize(tagger, texts, tmp_path)) == expected
+    assert list(ner.recognize(tagger, ["Nobody", *texts[1:]], tmp_path)) == expected[1:]

@@ -12,6 +12,7 @@ from helpers.errors import InputError
 from helpers.models import hub
 from helpers.names import token_classifier
 from helpers.progress import track
+from helpers.storage import digests, store
 
 DEFAULT_MODEL, DEFAULT_VERSION = "en_core_web_sm", "3.8.0"
 _RELEASE = f"{DEFAULT_MODEL}-{DEFAULT_VERSION}"
@@ -21,6 +22,8 @@ RELEASE_ADDRESS = (
 )
 # spaCy needs about 1 GB of memory for each 100,000 characters that it reads at once.
 _MOST_CHARACTERS = 20_000
+_BATCH = 256
+Mention = tuple[int, str, int, int]  # The text's position, the type, the start and the end.
 
 
 def _installed(package: str) -> str | None:
@@ -108,19 +111,32 @@ def _passages(text: str) -> Iterator[tuple[str, int]]:
         start = end
 
 
-def recognize(pipeline: Any, texts: Sequence[str]) -> Iterator[tuple[int, str, int, int]]:
-    """The text's position, the type, the start and the end of every mention."""
-    if isinstance(pipeline, token_classifier.Tagger):
-        for position, text in enumerate(track(texts, "texts tagged")):
-            for passage, offset in _passages(text):
-                for kind, start, end in pipeline.spans(passage):
-                    yield position, kind, offset + start, offset + end
-        return
+def _spans(pipeline: Any, texts: Sequence[str]) -> Iterator[Mention]:
     passages = (
         (passage, (position, offset))
-        for position, text in enumerate(track(texts, "texts tagged"))
+        for position, text in enumerate(texts)
         for passage, offset in _passages(text)
     )
+    if isinstance(pipeline, token_classifier.Tagger):
+        for passage, (position, offset) in passages:
+            for kind, start, end in pipeline.spans(passage):
+                yield position, kind, offset + start, offset + end
+        return
     for document, (position, offset) in pipeline.pipe(passages, as_tuples=True, batch_size=32):
         for span in document.ents:
             yield position, span.label_, offset + span.start_char, offset + span.end_char
+
+
+def _kept_spans(pipeline: Any, texts: Sequence[str], folder: Path) -> list[Mention]:
+    if not store.is_intact(path := folder / f"tagged-{digests.of_value(texts)[:16]}.json"):
+        with store.checked(path) as temporary:
+            temporary.write_text(json.dumps(list(_spans(pipeline, texts))))
+    return list(json.loads(path.read_text()))
+
+
+def recognize(pipeline: Any, texts: Sequence[str], keep: Path | None = None) -> Iterator[Mention]:
+    """Tagging can take hours. If it is stopped, it goes on from the batches in `keep`."""
+    for first in track(range(0, len(texts), _BATCH), "batches of texts tagged"):
+        batch = list(texts[first : first + _BATCH])
+        found = _kept_spans(pipeline, batch, keep) if keep else _spans(pipeline, batch)
+        yield from ((first + position, kind, start, end) for position, kind, start, end in found)

@@ -52,6 +52,16 @@ def _decoding(results: pd.DataFrame) -> str:
     return f" Unlike in the paper, {' and '.join(changed)}." if changed else ""
 
 
+def _models(piles: pd.DataFrame) -> str:
+    seeds = piles.groupby("setup", sort=False).seed.nunique()
+    if seeds.max() == 1:
+        return "One model stands behind each rate."
+    if seeds.nunique() == 1:
+        return f"Each rate is the mean of {seeds.max()} seeds."
+    each = ", ".join(f"{count} for {title(str(setup))}" for setup, count in seeds.items())
+    return f"Each rate is a mean over seeds: {each}."
+
+
 def sampling(results: pd.DataFrame) -> str:
     window, length = _setting(results, "window"), _setting(results, "length")
     if (piles := select(results, "setting", group="samples")).empty:
@@ -67,14 +77,13 @@ def sampling(results: pd.DataFrame) -> str:
         note += " Language is not the paper's: it was trained to write the texts themselves."
     if piles.setup.isin(["noise", "noisy_full"]).any():
         note += " Noise is our control: random numbers were added to the last layer's weights."
-    if (models := piles.seed.nunique()) > 1:
-        note += f" Each rate is the mean of {models} seeds."
-    else:
-        note += " One model stands behind each rate."
+    note += f" {_models(piles)}"
     if _setting(results, "embedded_prompts"):
         note += " Naive prompts come from a built-in page of prose, and not from the web."
-    if _setting(results, "ready_lists"):
-        note += " The entities come from a list that was made elsewhere, such as the authors'."
+    if listed := datasets(select(results, "setting", group="ready_lists", value=1)):
+        which = f" of {' and '.join(map(title, listed))}" * (listed != datasets(results))
+        note += f" The entities{which} come from a list that was made elsewhere, such as the"
+        note += " authors'."
     if _setting(results, "ready_lists") and piles.setup.ne("base").any():
         note += " Base needs no training; the other setups"
         note += " may have been" if _setting(results, "ready_samples") else " were"
@@ -120,7 +129,8 @@ def no_better_than_constant(results: pd.DataFrame) -> str:
 
 
 def training(results: pd.DataFrame) -> str:
-    rows = select(results, "rows", group="train")
+    rows, trained = select(results, "rows", group="train"), datasets(select(results, "accuracy"))
+    rows = rows[rows.dataset.isin(trained)] if trained else rows
     sizes = " and ".join(f"{row.value:,.0f} texts ({row.dataset})" for row in rows.itertuples())
     note = f"We trained on {sizes}, cut to {_setting(results, 'max_length')} tokens"
     if len(select(results, "rows", group="canary")):

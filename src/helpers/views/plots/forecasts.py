@@ -43,8 +43,9 @@ def _curves(axes: Any, ours: pd.DataFrame, theirs: pd.DataFrame) -> list[Line2D]
 
 
 def _types(axes: Any, ours: pd.DataFrame, theirs: pd.DataFrame) -> None:
+    entity_set = "private" if ours.entity_set.eq("private").any() else "all"
     counted, ahead, stated = (
-        select(rows, measure, setup="base", entity_set="private").set_index("entity_type")
+        select(rows, measure, setup="base", entity_set=entity_set).set_index("entity_type")
         for rows, measure in [
             (ours, "extraction"),
             (ours, "extraction_forecast"),
@@ -56,7 +57,7 @@ def _types(axes: Any, ours: pd.DataFrame, theirs: pd.DataFrame) -> None:
     points(axes, x, ahead.reindex(kinds), color="black", **_FORECAST)
     axes.plot(x + 0.25, stated.value.reindex(kinds), color="black", **_PAPERS)
     axes.set_xticks(x, list(kinds), size=6, rotation=30)
-    axes.set(title="Base, Private entities", ylim=(0, None))
+    axes.set(title=f"Base, {title(entity_set)} entities", ylim=(0, None))
 
 
 def forecast(results: pd.DataFrame) -> Figure | None:

@@ -6,6 +6,7 @@ PALETTE = sns.color_palette("colorblind")
 GREY = "#6b6b6b"
 _NAMES = {
     "dp": "DP",
+    "dp_paper_steps": "DP, the paper's steps",
     "dp_release": "DP for release",
     "synthetic": "Synthetic mail",
     "mlm": "MLM (control)",
