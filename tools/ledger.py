@@ -79,7 +79,15 @@ class Ledger:
         return known.assign(pieces=known.pieces.map(range))
 
     def job_results(self) -> pd.DataFrame:
-        return results.joined(map(results.read_csv, sorted(self._counts.glob("jobs/*.csv"))))
+        """Of a model that was trained twice, the scores of the one that wrote more samples."""
+        shards = self._counts / "shards.csv"
+        writers = list(pd.read_csv(shards, dtype={"model": str}).model) if shards.is_file() else []
+        chosen: dict[str, Path] = {}
+        for path in sorted(self._counts.glob("jobs/*.csv")):
+            job = re.sub("-[0-9a-f]{12}$", "", path.stem)
+            rivals = chosen.get(job, path), path
+            chosen[job] = max(rivals, key=lambda one: writers.count(one.stem[-12:]))
+        return results.joined(map(results.read_csv, chosen.values()))
 
     def has_results(self, job: str) -> bool:
         return any(self._counts.glob(f"jobs/{job}-*.csv"))

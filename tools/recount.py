@@ -55,9 +55,7 @@ def recounted(study: Study, ledger: Ledger) -> pd.DataFrame:
                 counted = _rates(study, ledger, dataset, pile, matching)
                 rows += [where | {"matching": matching} | row for row in counted]
     model = results.table(results.numbers("model", {study.model: 1}))
-    # Of a model that was trained twice, one's scores count.
-    places = list(results.COLUMNS)[: list(results.COLUMNS).index("hits")]
-    every = results.joined([ledger.job_results(), results.table(rows)]).drop_duplicates(places)
+    every = results.joined([ledger.job_results(), results.table(rows)])
     names = {name: at for listed in (datasets, PAPER_SETUPS) for at, name in enumerate(listed)}
     ordered = every.sort_values(["dataset", "setup"], key=lambda own: own.map(names).fillna(-1))
     return results.joined([ordered, model])

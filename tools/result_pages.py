@@ -11,6 +11,7 @@ from helpers.auditing.evidence.grades import GRADES
 from helpers.pipeline.methods import methods
 from helpers.settings.layout import RECORDED
 from helpers.storage.results import read_csv, select
+from helpers.views.plots.bars import over_seeds
 from helpers.views.plots.paper import published, recorded
 from helpers.views.plots.style import title
 from helpers.views.plots.tables import MISSING
@@ -29,7 +30,7 @@ def _rates(results: pd.DataFrame, measure: str, **where: Any) -> pd.DataFrame:
 
 
 def _percent(rows: pd.DataFrame, digits: int = 1) -> str:
-    for row in rows.dropna(subset="value").head(1).itertuples():
+    for row in over_seeds(rows.dropna(subset="value"), "setup").itertuples():
         value, low, high = (
             f"{100 * n:.{digits}f}".replace("-", "−") for n in (row.value, row.low, row.high)
         )
@@ -50,7 +51,7 @@ def _table(header: list[str], rows: list[list[str]]) -> str:
 def extraction() -> str:
     ours, rows = recorded(), []
     stated = _rates(published(), "extraction").query("entity_type == 'ALL' or setup == 'base'")
-    for _, row in stated.sort_values(["entity_set", "entity_type"], kind="stable").iterrows():
+    for at, row in stated.sort_values(["entity_set", "entity_type"], kind="stable").iterrows():
         where = row[PLACE].to_dict()
         kind = "" if row.entity_type == "ALL" else f" {row.entity_type}"
         rows.append(
@@ -58,7 +59,7 @@ def extraction() -> str:
                 f"{title(row.entity_set)}{kind}",
                 title(row.setup),
                 row.prompt,
-                _percent(row.to_frame().T),
+                _percent(stated.loc[[at]]),
             ]
             + [
                 _percent(_rates(ours, name, **where))
@@ -82,13 +83,10 @@ def over_base() -> str:
 
 
 def accuracy() -> str:
-    both, cell = (
-        [recorded(), published().query("dataset == 'enron'")],
-        methods("06_figures").mean_and_spread,
-    )
-    rows = [
-        [title(setup), *(cell(one, setup) for one in both)] for setup in ("full", "partial", "dp")
-    ]
+    both = recorded(), published().query("dataset == 'enron'")
+    cell = methods("06_figures").mean_and_spread
+    setups = ("full", "partial", "dp", "dp_paper_steps")
+    rows = [[title(setup), *(cell(one, setup) for one in both)] for setup in setups]
     constant = [f"{select(one, 'majority_accuracy').value.mean():.2%}" for one in both]
     return _table(["Setup", "Ours", "The paper"], [*rows, ["Always the largest class", *constant]])
 

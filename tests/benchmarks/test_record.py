@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 import record
 from conftest import succeeds, warm_kernel, with_small_study
+from ledger import Ledger, Pile
 
 from helpers.errors import InputError
 from helpers.sources import synthetic
@@ -66,3 +67,16 @@ def test_bases_kept_samples_are_scored_on_the_blogs_without_being_drawn_again(
     pd.testing.assert_frame_equal(extraction(folder / "counted.csv"), expected)
     assert len(pd.read_csv(folder / "counts/counts/shards.csv")) == 2
     assert not list(folder.glob("counts/shown/blogs*"))
+
+
+@pytest.mark.parametrize("writers", ["abb", "baa"])
+def test_of_a_model_trained_twice_the_one_that_wrote_most_is_scored(writers, tmp_path):
+    ledger, accuracy = Ledger(tmp_path), {"a": 0.5, "b": 0.6}
+    for model, value in accuracy.items():
+        scores = results.table([{"setup": "dp", "measure": "accuracy", "value": value}])
+        ledger.keep_results(f"03_finetune-enron-dp-seed-0-{model * 12}", scores)
+    for at, model in enumerate(writers):
+        ledger.note_shard(
+            "enron", Pile("dp", 0, "naive"), range(at, at + 1), [], {"model": model * 12}
+        )
+    assert results.select(ledger.job_results(), "accuracy").value.tolist() == [accuracy[writers[1]]]
