@@ -5,7 +5,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 
 import pandas as pd
@@ -53,7 +53,8 @@ class Recorder:
     ) -> None:
         [self.dataset] = study.datasets
         self.study, self.plan, self.ledger = study, Plan(study, Store(out)), ledger
-        self.changed, self.drawing = changed, cache(self._drawing)
+        # A sampler's keys and values take gigabytes, so only the latest one is kept.
+        self.changed, self.drawing = changed, lru_cache(1)(self._drawing)
         self.entities = self.table(tagging := Job("entities", self.dataset), "entities")
         self.vocabulary = self.table(tagging, "vocabulary")
         self.tokenizer = load_tokenizer(pretrained_of(study))
