@@ -40,6 +40,7 @@ setups:
 - full
 - partial
 - dp
+- dp_paper_steps
 seeds:
 - 0
 - 1

@@ -50,8 +50,12 @@ def test_the_counts_bear_out_what_it_says_of_the_objective():
 def test_the_counts_bear_out_what_it_says_of_noise():
     notebook, misses = methods("06b_when"), counts("misses")
     written = notebook.noise_counts(counts("noise"))
-    draws = written["Base + noise of 0.044"]
-    assert len(draws) == 5 and max(draws) < min(written["Base"]) / 2
+    for level in (0.026, 0.044):
+        draws = written[f"Base + noise of {level}"]
+        assert len(draws) == 5 and max(draws) < min(written["Base"]) / 2
+        assert max(draws) > 10 * min(draws)
+    private = [written[f"DP, seed {seed}"][0] for seed in range(3)]
+    assert round(max(private) / min(private)) == 3
     hits = select(misses, "extraction", **notebook.EVERY).set_index("setup").hits
     assert round(hits["full"] / hits["noisy_full"]) == 6
     assert select(misses, "accuracy").value.round(2).tolist() == [0.56, 0.21]
