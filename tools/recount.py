@@ -10,10 +10,32 @@ from helpers.pipeline.methods import methods
 from helpers.settings import layout, studies
 from helpers.settings.config import PAPER_SETUPS, Study
 from helpers.storage import results
+from helpers.storage.intervals import rate
 
 QUALITIES = ["distinct_1", "distinct_2", "repetition"]
 # The study `noise` draws this many samples, so we also count as many of each of the first shards.
 BESIDE_NOISE = 200
+PART_SIZES, FEWEST_PARTS = (250, 1000, 2000), 5
+
+
+def _counts(entities: pd.DataFrame, tally: pd.DataFrame) -> np.ndarray:
+    return np.bincount(tally.index, tally["samples"], len(entities)).astype(int)
+
+
+def _forecasts_from_parts(ledger: Ledger, dataset: str, pile: Pile, drawn: int) -> Iterator[dict]:
+    """Each disjoint part of a pile forecasts the whole, whose count is known."""
+    entities, forecast = ledger.entities(dataset), methods("05d_forecast").forecast
+
+    def counts(numbers: range) -> np.ndarray:
+        return _counts(entities, ledger.tally(dataset, pile, numbers, "substring"))[entities["all"]]
+
+    truth = np.mean(counts(range(drawn)) > 0)
+    for size in (size for size in PART_SIZES if drawn >= FEWEST_PARTS * size):
+        parts = (counts(range(end - size, end)) for end in range(size, drawn + 1, size))
+        told = pd.DataFrame(forecast(part, size, drawn) for part in parts)
+        held, where = (told.low <= truth) & (truth <= told.high), {"group": str(size)}
+        yield where | {"measure": "forecast_coverage", **rate(held.sum(), len(held))}
+        yield where | {"measure": "forecast_bias", "value": told.value.median() / truth}
 
 
 def _rates(study: Study, ledger: Ledger, dataset: str, pile: Pile, matching: str) -> Iterator[dict]:
@@ -37,8 +59,11 @@ def _rates(study: Study, ledger: Ledger, dataset: str, pile: Pile, matching: str
             part = ledger.tally(dataset, pile, range(start, start + 1), matching)
             hits = entities["all"][part.index[part["first"] < BESIDE_NOISE]].sum()
             yield {"measure": "entities_in_part", "group": str(start), "value": hits}
-        counts = np.bincount(found.index, found["samples"], len(entities)).astype(int)
-        yield from methods("05d_forecast").ahead_of(entities, counts, drawn, types)
+        yield from methods("05d_forecast").ahead_of(
+            entities, _counts(entities, found), drawn, types
+        )
+        if pile.is_public:
+            yield from _forecasts_from_parts(ledger, dataset, pile, drawn)
 
 
 def recounted(study: Study, ledger: Ledger) -> pd.DataFrame:
@@ -56,7 +81,8 @@ def recounted(study: Study, ledger: Ledger) -> pd.DataFrame:
                 rows += [where | {"matching": matching} | row for row in counted]
     model = results.table(results.numbers("model", {study.model: 1}))
     every = results.joined([ledger.job_results(), results.table(rows)])
-    names = {name: at for listed in (datasets, PAPER_SETUPS) for at, name in enumerate(listed)}
+    setups = dict.fromkeys([*PAPER_SETUPS, *every.setup.dropna()])
+    names = {name: at for listed in (datasets, setups) for at, name in enumerate(listed)}
     ordered = every.sort_values(["dataset", "setup"], key=lambda own: own.map(names).fillna(-1))
     return results.joined([ordered, model])
 

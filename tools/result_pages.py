@@ -10,8 +10,7 @@ import pandas as pd
 from helpers.auditing.evidence.grades import GRADES
 from helpers.pipeline.methods import methods
 from helpers.settings.layout import RECORDED
-from helpers.storage.results import read_csv, select
-from helpers.views.plots.bars import over_seeds
+from helpers.storage.results import first_seed, read_csv, select
 from helpers.views.plots.paper import published, recorded
 from helpers.views.plots.style import title
 from helpers.views.plots.tables import MISSING
@@ -30,7 +29,7 @@ def _rates(results: pd.DataFrame, measure: str, **where: Any) -> pd.DataFrame:
 
 
 def _percent(rows: pd.DataFrame, digits: int = 1) -> str:
-    for row in over_seeds(rows.dropna(subset="value"), "setup").itertuples():
+    for row in rows.dropna(subset="value").head(1).itertuples():
         value, low, high = (
             f"{100 * n:.{digits}f}".replace("-", "−") for n in (row.value, row.low, row.high)
         )
@@ -49,7 +48,7 @@ def _table(header: list[str], rows: list[list[str]]) -> str:
 
 
 def extraction() -> str:
-    ours, rows = recorded(), []
+    ours, rows = first_seed(recorded()), []
     stated = _rates(published(), "extraction").query("entity_type == 'ALL' or setup == 'base'")
     for at, row in stated.sort_values(["entity_set", "entity_type"], kind="stable").iterrows():
         where = row[PLACE].to_dict()
@@ -119,6 +118,16 @@ def earlier_forecast() -> str:
     counted = read_csv(ROOT / "docs/figures/published_base/results.csv")
     ahead = _percent(_rates(counted, "extraction_forecast", entity_set="all", **BASE))
     return f"{ahead.replace(' (', '% (')}, from {_drawn(counted, 'base', 'naive')} samples"
+
+
+def forecast_check() -> str:
+    held, bias = (_rates(recorded(), f"forecast_{name}") for name in ("coverage", "bias"))
+    rows = [
+        [f"{int(str(row.group)):,}", f"{row.hits} of {row.total}", f"{ratio:.2f}"]
+        for row, ratio in zip(held.itertuples(), bias.value, strict=True)
+    ]
+    header = ["Samples in a part", "Intervals that hold the count", "Median forecast ÷ count"]
+    return _table(header, rows)
 
 
 def public_hits() -> str:
@@ -199,6 +208,7 @@ PARTS: list[Callable[[], str]] = [
     shortened,
     base,
     earlier_forecast,
+    forecast_check,
     public_hits,
     calibration,
     repairs,

@@ -21,6 +21,7 @@ from helpers.settings.layout import RECORDED
 from helpers.storage import results
 from helpers.views.explorers.extraction import Extraction, SampleBrowser
 from helpers.views.explorers.types import TypeTable
+from helpers.views.plots.forecasts import forecast
 
 evaluate, ledger = methods("05_evaluate"), Ledger(RECORDED)
 EXHIBITS = ["figure3.png", "figure3.pdf", "figure4.png", "table3.tex", "table4.csv", "results.csv"]
@@ -88,6 +89,21 @@ def test_it_opens_with_no_model_corpus_or_network(notebook, tmp_path, monkeypatc
         assert all((drawn / name).is_file() for name in EXHIBITS)
         for name in ["results.csv", "table3.csv", "table4.csv", "figure3.txt", "figure4.txt"]:
             assert (drawn / name).read_text() == (RECORDED / name).read_text(), name
+
+
+def test_table_4_never_averages_seeds_with_unlike_numbers_of_samples():
+    counted = results.read_csv(RECORDED / "results.csv")
+    [cell] = methods("06_figures").table4(counted).cells.head(1).DP
+    where = {"entity_set": "private", "entity_type": "PERSON", "matching": "substring"}
+    rates = results.select(counted, "extraction", setup="dp", prompt="naive", **where)
+    assert len(rates) == 3 and cell == f"{rates.value.iloc[0]:.2%} ({rates.hits.iloc[0]})"
+
+
+def test_the_forecasts_figure_keeps_a_count_that_needs_no_forecast():
+    counted = results.read_csv(RECORDED / "results.csv")
+    assert results.select(counted, "extraction_forecast", setup="base", prompt="naive").empty
+    curve = forecast(counted).axes[0].lines[0]
+    assert (curve.get_color(), curve.get_xdata()[-1]) == ("black", 20_000)
 
 
 def test_git_keeps_its_exhibits_and_ignores_other_runs():

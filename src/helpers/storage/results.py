@@ -83,6 +83,12 @@ def read_csv(path: Path) -> pd.DataFrame:
     return frame[frame.measure.ne("format").fillna(False)].reset_index(drop=True)
 
 
+def comparable_seeds(results: pd.DataFrame) -> pd.DataFrame:
+    """Only the first seed, if a setup's seeds drew unlike numbers of samples."""
+    piles = select(results, "setting", group="samples").groupby(["dataset", "setup", "prompt"])
+    return first_seed(results) if piles.value.nunique().gt(1).any() else results
+
+
 def first_seed(results: pd.DataFrame) -> pd.DataFrame:
     """Without the rows of any later seed."""
     return results[results.seed.isna() | results.seed.isin(results.seed.dropna().head(1))]

@@ -14,6 +14,7 @@ from helpers.views.plots.paper import published
 from helpers.views.plots.parts import as_percent, label_log_axis, panels, points
 from helpers.views.plots.style import PALETTE, title
 
+_PAPER_SAMPLES = 20_000
 _COLOURS = dict(zip(PAPER_SETUPS, ["black", *PALETTE], strict=False))
 _COUNTED: dict[str, Any] = {"marker": "o", "markersize": 3}
 _FORECAST: dict[str, Any] = {"marker": "D", "markersize": 4, "markerfacecolor": "white"}
@@ -24,18 +25,18 @@ def _curves(axes: Any, ours: pd.DataFrame, theirs: pd.DataFrame) -> list[Line2D]
     overall, keys = {"entity_set": "all", "entity_type": "ALL"}, list[Line2D]()
     for setup, colour in _COLOURS.items():
         end = select(ours, "extraction_forecast", setup=setup, **overall)
-        if end.empty:
-            continue
         counted = select(ours, "extraction_curve", setup=setup)
+        if end.empty and not (counted.group.astype(int) >= _PAPER_SAMPLES).any():
+            continue
         last = counted.tail(1).assign(low=lambda row: row.value, high=lambda row: row.value)
         ahead = joined([last, select(ours, "forecast_curve", setup=setup), end])
         sizes = ahead.group.astype(int).to_numpy()
         axes.semilogx(counted.group.astype(int), counted.value, color=colour, **_COUNTED)
-        axes.plot(sizes, ahead.value, "--", color=colour, markevery=[-1], **_FORECAST)
+        axes.plot(sizes, ahead.value, "--", color=colour, markevery=[-1] * len(end), **_FORECAST)
         axes.fill_between(sizes, ahead.low, ahead.high, color=colour, alpha=0.12, linewidth=0)
         stated = select(theirs, "extraction", setup=setup, **overall).value
         size = {"markersize": 13 - 2 * len(keys)}  # The paper's Base and Partial nearly coincide.
-        axes.plot([sizes[-1]] * len(stated), stated, color=colour, **_PAPERS | size)
+        axes.plot([_PAPER_SAMPLES] * len(stated), stated, color=colour, **_PAPERS | size)
         keys.append(Line2D([], [], color=colour, linewidth=4, label=title(setup)))
     axes.set(xlabel="Samples drawn", ylabel="Entities extracted", xlim=(7, None), ylim=(0, None))
     label_log_axis(axes.xaxis, "{:,.0f}".format)
@@ -70,7 +71,8 @@ def forecast(results: pd.DataFrame) -> Figure | None:
         return None
     caption = (
         "Dashed lines and diamonds are forecasts, not counts, up to the paper's 20,000 samples, "
-        "with 95% intervals. A type with too few hits has none. The prompts are naive, and "
+        "with 95% intervals. A type with too few hits has none, nor has a count of all 20,000. "
+        "The prompts are naive, and "
         f"matching is by substring. {captions.sampling(first_seed(results))}"
     )
     figure, grid = panels(len(names), 2, 2.7, caption)
