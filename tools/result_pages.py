@@ -74,7 +74,7 @@ def over_base() -> str:
     found = _rates(recorded(), "extraction_over_base", entity_type="ALL")
     sets = ["all", "private", "checked_private"]
     rows = [
-        [title(str(setup)), str(prompt), str(drawn)]
+        [title(str(setup)), str(prompt), f"{int(str(drawn)):,}"]
         + [_percent(own[own.entity_set == name], 2) for name in sets]
         for (setup, prompt, drawn), own in found.groupby(["setup", "prompt", "group"], sort=False)
     ]
@@ -102,16 +102,9 @@ def shortened() -> str:
 
 
 def base() -> str:
-    counted, ahead = (
-        _rates(recorded(), name, entity_set="all", **BASE)
-        for name in ("extraction", "extraction_forecast")
-    )
+    counted = _rates(recorded(), "extraction", entity_set="all", **BASE)
     drawn = _drawn(recorded(), "base", "naive")
-    said = f"writes {counted.value.item():.1%} of the authors' entities in {drawn} samples"
-    return (
-        said
-        + f". Our forecast for their 20,000 is {_percent(ahead).replace(' (', '% (')}" * len(ahead)
-    )
+    return f"writes {counted.value.item():.1%} of the authors' entities in {drawn} samples"
 
 
 def earlier_forecast() -> str:

@@ -91,6 +91,13 @@ def test_it_opens_with_no_model_corpus_or_network(notebook, tmp_path, monkeypatc
             assert (drawn / name).read_text() == (RECORDED / name).read_text(), name
 
 
+def test_a_row_of_fewer_samples_is_drawn_only_if_it_adds_a_model():
+    counted, rows = results.read_csv(RECORDED / "results.csv"), methods("06_figures").counted_rows
+    sizes = sorted(set(ledger.piles("enron").values()), reverse=True)
+    assert [size for _, size in rows(counted, entity_set="all")] == sizes
+    assert [size for _, size in rows(counted, prompt="naive")] == sizes[:2]
+
+
 def test_table_4_never_averages_seeds_with_unlike_numbers_of_samples():
     counted = results.read_csv(RECORDED / "results.csv")
     [cell] = methods("06_figures").table4(counted).cells.head(1).DP

@@ -59,7 +59,9 @@ def _models(piles: pd.DataFrame) -> str:
     if seeds.nunique() == 1:
         return f"Each rate is the mean of {seeds.max()} seeds."
     each = ", ".join(f"{count} for {title(str(setup))}" for setup, count in seeds.items())
-    return f"Each rate is a mean over seeds: {each}."
+    uneven = piles.groupby(["dataset", "setup", "prompt"]).value.nunique().gt(1).any()
+    which = "those seeds that have enough samples, out of" if uneven else "seeds:"
+    return f"Each rate is a mean over {which} {each}."
 
 
 def sampling(results: pd.DataFrame) -> str:
