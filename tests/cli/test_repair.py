@@ -10,6 +10,7 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from conftest import ODD_LABELS, TINY, entleak, names_found, repair, succeeds
 
 from helpers.auditing.evidence import choice
@@ -196,8 +197,17 @@ def test_a_repair_reuses_the_audit_of_the_same_inputs(outside, mended, tmp_path)
         for stage in ("remedy", "checkpoint", "weights", "probe")
         for path in out.glob(f"runs/{stage}/*/")
     }
-    succeeds("audit", *inputs, "--base", TINY, "--out", out, cwd=outside)
-    assert before == {path for folder in before for path in folder.parent.glob("*/")}
+
+    def run_anew(*changes):
+        succeeds("audit", *inputs, *changes, "--base", TINY, "--out", out, cwd=outside)
+        added = {path for folder in before for path in folder.parent.glob("*/")} - before
+        return sorted((path.parent.name, path.name.split("-")[1]) for path in added)
+
+    # To choose among its candidates, this repair asked about more pairs than a plain audit does.
+    asked = yaml.safe_load((out / "figures/repair/study.yaml").read_text())["audit"]
+    limits = ("records", "names", "swapped_names")
+    assert run_anew(*(f"--set=audit.{name}={asked[name]}" for name in limits)) == []
+    assert run_anew() == [("probe", setup) for setup in ("audited", "base", "overfit")]
 
 
 def test_a_class_of_one_row_is_pointed_out(outside, tmp_path):
