@@ -1,7 +1,7 @@
 """The recorded run's files. An entity is its position in its list, and never the list's text.
 
 results.csv         All of the counts, merged by recount.py, which needs no corpus or model.
-shown/              The first shard of the first seed's piles for Enron, for notebook 5's browser.
+shown/              The first shard of each pile for Enron, for notebook 5's browser.
                     It has no prompts, and only those entities that the samples spell.
 counts/DATASET/     Each entity's type, sets and number of word pieces. For each shard and each
                     entity in it, the number of samples that hold it, and the first of them.

@@ -136,7 +136,7 @@ class Recorder:
             "substring": notebook.substring_hits(self.entities, samples),
             "token": notebook.token_hits(self.entities, samples, self.vocabulary),
         }
-        if (numbers.start, pile.seed) == (0, self.study.seeds[0]) and self.dataset not in ONLY_ALL:
+        if numbers.start == 0 and self.dataset not in ONLY_ALL:
             self.ledger.show(self.dataset, pile, samples, hits, self.entities, self.vocabulary)
         tallies = {matching: notebook.tally(found) for matching, found in hits.items()}
         self.ledger.keep_tally(self.dataset, pile, numbers, tallies)

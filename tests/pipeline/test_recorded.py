@@ -49,8 +49,9 @@ def test_the_results_follow_from_the_committed_counts():
 
 def test_the_shown_samples_hold_exactly_the_hits_that_were_counted_in_them(explored):
     positions = explored.entities["enron"].position
-    of_first_seed = {pile for pile in ledger.piles("enron") if pile.seed == 0}
-    assert {Pile(at.setup, at.seed, at.prompt) for at in explored.piles} == of_first_seed
+    assert {Pile(at.setup, at.seed, at.prompt) for at in explored.piles} == set(
+        ledger.piles("enron")
+    )
     for (at, matching), hits in explored.hits.items():
         pile, found = Pile(at.setup, at.seed, at.prompt), evaluate.tally(hits)
         counted = ledger.tally("enron", pile, range(len(explored.piles[at])), matching)
