@@ -93,11 +93,17 @@ def load(model: str, device: str = "auto") -> Any:
     if token_classifier.is_one(model):
         return token_classifier.Tagger(Path(model), device)
     import spacy
+    from thinc.api import NumpyOps
 
     unused = ["tagger", "parser", "attribute_ruler", "lemmatizer", "senter"]
     pipeline = spacy.load(model, exclude=unused)
     if "tok2vec" in pipeline.pipe_names and not pipeline.get_pipe("tok2vec").listening_components:
         pipeline.disable_pipe("tok2vec")
+    # NumPy multiplies matrices faster than the BLIS that comes with spaCy.
+    for _, component in pipeline.pipeline:
+        for layer in component.model.walk() if hasattr(component, "model") else ():
+            if type(layer.ops) is NumpyOps:
+                layer.ops = NumpyOps(use_blis=False)
     return pipeline
 
 
