@@ -18,7 +18,7 @@ entities:
 generation: {samples: 256, length: 128, prompts: [naive], next_token: masks, window: 4}
 audit:
   extra_names: 2000
-  swapped_names: 300
+  swapped_names: 400 # A repair may choose among candidates on a quarter, and needs 300 to confirm.
   swapped_candidates: 5
   references: 2
   canaries: {1: 100, 4: 20, 16: 6}

@@ -11,7 +11,6 @@ audit:
   records: 1000
   names: 500
   extra_names: 300
-  swapped_names: 300
   swapped_candidates: 3
   context: 12
   candidates: 8

@@ -10,10 +10,10 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 import pytest
-import yaml
 from conftest import ODD_LABELS, TINY, entleak, names_found, repair, succeeds
 
 from helpers.auditing.evidence import choice
+from helpers.auditing.evidence.confirmation import CHOOSING_SHARE
 from helpers.auditing.models import exporting, probing
 from helpers.auditing.repairer import repair_study
 from helpers.models import hub, loading, vocabulary
@@ -85,15 +85,12 @@ def test_a_candidate_without_a_proof_faces_rmia_even_in_a_quick_repair(repaired,
         assert study.audit.references == references
 
 
-def test_choosing_among_candidates_takes_no_pairs_from_the_confirmation(outside):
-    def limits(*changes):
-        audit = repair_study("weights", None, changes, train=outside / "tickets.csv").audit
-        return [audit.records, audit.names, audit.swapped_names]
-
-    several = "setups=[base,full,overfit,scrub,frozen_embeddings]"
-    assert limits("setups=[base,full,overfit,scrub,dp_head]") == limits()
-    assert [int(pairs * 0.75) for pairs in limits(several)] == limits()
-    assert limits(several, "audit.swapped_names=50")[-1] == 50
+@pytest.mark.parametrize("quick", [False, True])
+def test_choosing_among_candidates_leaves_enough_pairs_to_confirm_one(outside, quick):
+    several = ["setups=[base,full,overfit,scrub,frozen_embeddings]"]
+    audit = repair_study("weights", None, several, train=outside / "tickets.csv", quick=quick).audit
+    # With 225, a clean model's bound on name inference could lie above the margin.
+    assert min(audit.records, audit.names, audit.swapped_names) * (1 - CHOOSING_SHARE) >= 300
 
 
 def test_restoring_the_embeddings_silences_the_attacks_on_them_alone(repaired):
@@ -197,17 +194,8 @@ def test_a_repair_reuses_the_audit_of_the_same_inputs(outside, mended, tmp_path)
         for stage in ("remedy", "checkpoint", "weights", "probe")
         for path in out.glob(f"runs/{stage}/*/")
     }
-
-    def run_anew(*changes):
-        succeeds("audit", *inputs, *changes, "--base", TINY, "--out", out, cwd=outside)
-        added = {path for folder in before for path in folder.parent.glob("*/")} - before
-        return sorted((path.parent.name, path.name.split("-")[1]) for path in added)
-
-    # To choose among its candidates, this repair asked about more pairs than a plain audit does.
-    asked = yaml.safe_load((out / "figures/repair/study.yaml").read_text())["audit"]
-    limits = ("records", "names", "swapped_names")
-    assert run_anew(*(f"--set=audit.{name}={asked[name]}" for name in limits)) == []
-    assert run_anew() == [("probe", setup) for setup in ("audited", "base", "overfit")]
+    succeeds("audit", *inputs, "--base", TINY, "--out", out, cwd=outside)
+    assert before == {path for folder in before for path in folder.parent.glob("*/")}
 
 
 def test_a_class_of_one_row_is_pointed_out(outside, tmp_path):

@@ -15,7 +15,7 @@ from helpers.auditing.auditor import (
     run_on_evidence,
     usable_rows,
 )
-from helpers.auditing.evidence import confirmation, privacy
+from helpers.auditing.evidence import privacy
 from helpers.auditing.export import export, export_texts
 from helpers.auditing.study import Location, build_study, describe
 from helpers.errors import InputError
@@ -45,14 +45,9 @@ def repair_study(share: str, epsilon: float | None, changes: Sequence[str], **in
     delta = studies.recipe(study := build(), DATA, "dp_head").delta or 1e-9
     certified = privacy.certified_epsilon(study.audit.margin, delta)
     ours = [f"tuning.{setup}.target_epsilon={epsilon or certified}" for setup in ("dp", "dp_head")]
-    unproven = _count_unproven(study := build(*ours), certified)
-    if unproven and not study.audit.references and share != "labels":
-        ours.append("audit.references=2")  # So that it faces RMIA, even with --quick.
-    if unproven > 1:  # The pairs that choose come on top, so that a whole audit is left to confirm.
-        for limit in ("records", "names", "swapped_names"):
-            pairs = getattr(study.audit, limit) / (1 - confirmation.CHOOSING_SHARE)
-            ours.append(f"audit.{limit}={math.ceil(pairs)}")
     study = build(*ours)
+    if _rests_on_attacks(study, certified) and not study.audit.references and share != "labels":
+        study = build(*ours, "audit.references=2")  # So that it faces RMIA, even with --quick.
     if study.checkpoint and not study.datasets[DATA].control and Path(inputs["train"]).is_file():
         raise InputError("--control is needed: with no held-out texts, no candidate could pass.")
     print(describe(study))
@@ -60,13 +55,13 @@ def repair_study(share: str, epsilon: float | None, changes: Sequence[str], **in
     return study
 
 
-def _count_unproven(study: Study, certified: float) -> int:
-    """The number of the study's candidates that no guarantee will certify."""
+def _rests_on_attacks(study: Study, certified: float) -> bool:
+    """True if the study has a candidate that no guarantee will certify."""
     others = {"base", studies.headline_setup(study), *studies.positive_controls(study)}
     recipes = [studies.recipe(study, DATA, setup) for setup in study.setups if setup not in others]
     has_no_proof = study.audit.planted or study.audit.canaries or study.datasets[DATA].max_rows
-    return sum(
-        bool(has_no_proof) or not recipe.release or (recipe.target_epsilon or math.inf) > certified
+    return any(
+        has_no_proof or not recipe.release or (recipe.target_epsilon or math.inf) > certified
         for recipe in recipes
     )
 
