@@ -102,10 +102,11 @@ class Ledger:
     def _tokens_path(self, pile: Pile, numbers: range) -> Path:
         return self.samples / f"{pile.shard(numbers)}.txt.xz"
 
-    def kept_tokens(self, pile: Pile, numbers: range) -> list[list[int]] | None:
-        if not (path := self._tokens_path(pile, numbers)).is_file():
-            return None
-        lines = lzma.decompress(path.read_bytes()).splitlines()
+    def has_tokens(self, pile: Pile, numbers: range) -> bool:
+        return self._tokens_path(pile, numbers).is_file()
+
+    def kept_tokens(self, pile: Pile, numbers: range) -> list[list[int]]:
+        lines = lzma.decompress(self._tokens_path(pile, numbers).read_bytes()).splitlines()
         return [list(map(int, line.split())) for line in lines]
 
     def note_shard(
@@ -181,11 +182,12 @@ class Ledger:
             every.assign(first=every["first"] + numbers.start).to_csv(temporary)
 
     def piles(self, dataset: str) -> dict[Pile, int]:
-        """The number of samples that have been counted, for each model and kind of prompt."""
-        found = {}
+        """The number of samples that were counted with no gap, by model and kind of prompt."""
+        found: dict[Pile, int] = {}
         for path in sorted(self._counts.glob(f"{dataset}/*/[0-9]*.csv.xz")):
             setup, seed, prompt = path.parent.name.rsplit("-", 2)
-            found[Pile(setup, int(seed), prompt)] = int(path.name[6:11])
+            if int(path.name[:5]) == found.get(pile := Pile(setup, int(seed), prompt), 0):
+                found[pile] = int(path.name[6:11])
         return dict(sorted(found.items(), key=lambda item: item[0].prompt != "naive"))
 
     def tally(self, dataset: str, pile: Pile, numbers: range, matching: str) -> pd.DataFrame:

@@ -5,7 +5,8 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import takewhile
 from pathlib import Path
 
 import pandas as pd
@@ -15,6 +16,7 @@ from recount import recounted
 from helpers.errors import InputError, JobError
 from helpers.models.hardware import choose_machine
 from helpers.models.loading import load_base, load_classifier, load_tokenizer, swap_head
+from helpers.names.mentions import in_each
 from helpers.pipeline.inputs import pretrained_of
 from helpers.pipeline.methods import methods
 from helpers.pipeline.plan import Plan
@@ -120,7 +122,8 @@ class Recorder:
         return draw, {"model": str(name)[:12], "processor": processor(), **machine.facts}
 
     def samples(self, pile: Pile, numbers: range) -> pd.DataFrame:
-        if (kept := self.ledger.kept_tokens(pile, numbers)) is not None:
+        if self.ledger.has_tokens(pile, numbers):
+            kept = self.ledger.kept_tokens(pile, numbers)
             texts = methods("04_generate").decode(self.tokenizer, kept)
             return pd.DataFrame({"tokens": kept, "text": texts})
         draw, facts = self.drawing(pile)
@@ -130,18 +133,22 @@ class Recorder:
         self.ledger.note_shard(self.dataset, pile, numbers, samples.tokens, facts | quality)
         return samples
 
-    def count(self, pile: Pile, numbers: range) -> None:
-        notebook, samples = methods("05_evaluate"), self.samples(pile, numbers)
-        hits = {
-            "substring": notebook.substring_hits(self.entities, samples),
-            "token": notebook.token_hits(self.entities, samples, self.vocabulary),
+    def count(self, pile: Pile, *shards: range) -> None:
+        notebook, entities = methods("05_evaluate"), self.entities
+        samples = {numbers: self.samples(pile, numbers) for numbers in shards}
+        searches = {
+            "substring": partial(notebook.substring_hits, entities),
+            "token": partial(notebook.token_hits, entities, vocabulary=self.vocabulary),
         }
-        if numbers.start == 0 and self.dataset not in ONLY_ALL:
-            self.ledger.show(self.dataset, pile, samples, hits, self.entities, self.vocabulary)
-        tallies = {matching: notebook.tally(found) for matching, found in hits.items()}
-        self.ledger.keep_tally(self.dataset, pile, numbers, tallies)
+        found = {matching: in_each(search, samples) for matching, search in searches.items()}
+        for numbers, own in samples.items():
+            hits = {matching: each[numbers] for matching, each in found.items()}
+            if numbers.start == 0 and self.dataset not in ONLY_ALL:
+                self.ledger.show(self.dataset, pile, own, hits, entities, self.vocabulary)
+            tallies = {matching: notebook.tally(one) for matching, one in hits.items()}
+            self.ledger.keep_tally(self.dataset, pile, numbers, tallies)
         self.write_results()
-        self.changed(f"Count {numbers.stop:,} {pile.prompt} samples of {pile.setup}")
+        self.changed(f"Count {shards[-1].stop:,} {pile.prompt} samples of {pile.setup}")
 
     def write_results(self) -> None:
         self.ledger.write_results(recounted(self.study, self.ledger))
@@ -150,9 +157,13 @@ class Recorder:
         size = self.study.generation.shard_size
         self.write_results()
         for pile, samples in goals(self.study):
-            for numbers in (range(at, at + size) for at in range(0, samples, size)):
-                if not self.ledger.tally_path(self.dataset, pile, numbers).is_file():
-                    self.count(pile, numbers)
+            done = self.ledger.piles(self.dataset).get(pile, 0)
+            shards = [range(at, at + size) for at in range(done, samples, size)]
+            # Those that were drawn for another corpus share one search of its long list.
+            if kept := list(takewhile(partial(self.ledger.has_tokens, pile), shards)):
+                self.count(pile, *kept)
+            for numbers in shards[len(kept) :]:
+                self.count(pile, numbers)
         self.train_the_rest()
 
     def train_the_rest(self) -> None:

@@ -1,6 +1,7 @@
 """Work out the recorded run's `results.csv` from its committed counts alone."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -22,14 +23,15 @@ def _counts(entities: pd.DataFrame, tally: pd.DataFrame) -> np.ndarray:
     return np.bincount(tally.index, tally["samples"], len(entities)).astype(int)
 
 
-def _forecasts_from_parts(ledger: Ledger, dataset: str, pile: Pile, drawn: int) -> Iterator[dict]:
+def _forecasts_from_parts(
+    entities: pd.DataFrame, tally: Callable[[range], pd.DataFrame], drawn: int
+) -> Iterator[dict]:
     """Each disjoint part of a pile forecasts the whole, whose count is known."""
-    entities, forecast = ledger.entities(dataset), methods("05d_forecast").forecast
 
     def counts(numbers: range) -> np.ndarray:
-        return _counts(entities, ledger.tally(dataset, pile, numbers, "substring"))[entities["all"]]
+        return _counts(entities, tally(numbers))[entities["all"]]
 
-    truth = np.mean(counts(range(drawn)) > 0)
+    truth, forecast = np.mean(counts(range(drawn)) > 0), methods("05d_forecast").forecast
     for size in (size for size in PART_SIZES if drawn >= FEWEST_PARTS * size):
         parts = (counts(range(end - size, end)) for end in range(size, drawn + 1, size))
         told = pd.DataFrame(forecast(part, size, drawn) for part in parts)
@@ -63,7 +65,8 @@ def _rates(study: Study, ledger: Ledger, dataset: str, pile: Pile, matching: str
             entities, _counts(entities, found), drawn, types
         )
         if pile.is_public:
-            yield from _forecasts_from_parts(ledger, dataset, pile, drawn)
+            of_part = partial(ledger.tally, dataset, pile, matching=matching)
+            yield from _forecasts_from_parts(entities, of_part, drawn)
 
 
 def recounted(study: Study, ledger: Ledger) -> pd.DataFrame:

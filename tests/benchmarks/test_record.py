@@ -80,3 +80,11 @@ def test_of_a_model_trained_twice_the_one_that_wrote_most_is_scored(writers, tmp
             "enron", Pile("dp", 0, "naive"), range(at, at + 1), [], {"model": model * 12}
         )
     assert results.select(ledger.job_results(), "accuracy").value.tolist() == [accuracy[writers[1]]]
+
+
+def test_a_pile_ends_at_its_first_missing_shard(tmp_path):
+    ledger, pile = Ledger(tmp_path), Pile("dp", 0, "naive")
+    tallies = {"substring": pd.DataFrame({"samples": [1], "first": [0]})}
+    for start, counted in [(0, 10), (20, 10), (10, 30)]:
+        ledger.keep_tally("enron", pile, range(start, start + 10), tallies)
+        assert ledger.piles("enron") == {pile: counted}

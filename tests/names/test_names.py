@@ -4,6 +4,7 @@ import re
 
 import pandas as pd
 import pytest
+import spacy
 from hypothesis import given
 from hypothesis import strategies as st
 from transformers import AutoModelForTokenClassification
@@ -191,6 +192,13 @@ def test_a_token_classifier_can_be_the_tagger(tiny, tokenizer, tmp_path):
     assert (len(found), set(found.type), found.text.iloc[-1]) == (701, {"PERSON"}, "Zorva")
     assert not ner.needs_capitals(tagger)  # The two-layer BERT is uncased.
     assert ner.needs_capitals(ner.load(ner.locate(ner.DEFAULT_MODEL, tmp_path)))
+
+
+def test_the_lean_tagger_finds_what_spacys_whole_pipeline_does():
+    texts = [row.text for row in synthetic.corpus(60)]
+    documents = enumerate(spacy.load(ner.DEFAULT_MODEL).pipe(texts))
+    plain = [(n, e.label_, e.start_char, e.end_char) for n, one in documents for e in one.ents]
+    assert len(plain) > 60 and list(ner.recognize(ner.load(ner.DEFAULT_MODEL), texts)) == plain
 
 
 def test_tagging_that_was_stopped_goes_on_from_its_finished_batches(tmp_path):
