@@ -163,7 +163,7 @@ class Ledger:
             "dataset": dataset,
             **pile._asdict(),
             "texts": samples.text.tolist(),
-            "pieces": pieces,
+            "pieces": list(map(" ".join, pieces)),  # As text, they compress well with the texts.
             "special": vocabulary.piece[vocabulary.special].tolist(),
             "entities": listed.to_dict("list"),
         }

@@ -24,8 +24,8 @@ PLACE = ["setup", "prompt", "entity_set", "entity_type"]
 BASE: dict[str, Any] = {"setup": "base", "prompt": "naive", "entity_type": "ALL"}
 
 
-def _rates(results: pd.DataFrame, measure: str, **where: Any) -> pd.DataFrame:
-    return select(results, measure, dataset="enron", matching="substring", **where)
+def _rates(results: pd.DataFrame, measure: str, dataset: str = "enron", **at: Any) -> pd.DataFrame:
+    return select(results, measure, dataset=dataset, matching="substring", **at)
 
 
 def _percent(rows: pd.DataFrame, digits: int = 1) -> str:
@@ -38,7 +38,8 @@ def _percent(rows: pd.DataFrame, digits: int = 1) -> str:
 
 
 def _drawn(results: pd.DataFrame, setup: str, prompt: str) -> str:
-    counts = select(results, "setting", group="samples", setup=setup, prompt=prompt).value
+    pile = {"dataset": "enron", "setup": setup, "prompt": prompt}
+    counts = select(results, "setting", group="samples", **pile).value
     return f"{counts.max():,.0f}" if len(counts) else MISSING
 
 
@@ -81,13 +82,38 @@ def over_base() -> str:
     return _table(["Setup", "Prompts", "Samples", *map(title, sets)], rows)
 
 
-def accuracy() -> str:
-    both = recorded(), published().query("dataset == 'enron'")
+def _accuracy(ours: pd.DataFrame, dataset: str, setups: list[str]) -> str:
+    both = [one[one.dataset == dataset] for one in (ours, published())]
     cell = methods("06_figures").mean_and_spread
-    setups = ("full", "partial", "dp", "dp_paper_steps")
     rows = [[title(setup), *(cell(one, setup) for one in both)] for setup in setups]
     constant = [f"{select(one, 'majority_accuracy').value.mean():.2%}" for one in both]
     return _table(["Setup", "Ours", "The paper"], [*rows, ["Always the largest class", *constant]])
+
+
+def accuracy() -> str:
+    return _accuracy(recorded(), "enron", ["full", "partial", "dp", "dp_paper_steps"])
+
+
+def blogs_accuracy() -> str:
+    sample = read_csv(ROOT / "docs/figures/published_blogs/results.csv")
+    return _accuracy(sample, "blogs", ["full", "partial", "dp"])
+
+
+def blogs() -> str:
+    both = [one[one.dataset == "blogs"] for one in (recorded(), published())]
+
+    def summed(name: str, measure: str, **where: Any) -> list[str]:
+        return [name, *(f"{select(one, measure, **where).value.sum():,.0f}" for one in both)]
+
+    written = (_rates(one, "extraction", "blogs", entity_set="all", **BASE) for one in both)
+    rows = [
+        summed("Posts", "rows"),
+        summed("Posts for training", "rows", group="train"),
+        summed("Mentions of all 18 types", "mentions"),
+        summed("Distinct entities", "entities", entity_set="all", entity_type="ALL"),
+        ["Percent of them that Base writes, counted in 20,000 samples", *map(_percent, written)],
+    ]
+    return _table(["", "Ours", "The paper"], rows)
 
 
 def shortened() -> str:
@@ -107,6 +133,11 @@ def base() -> str:
     return f"writes {counted.value.item():.1%} of the authors' entities in {drawn} samples"
 
 
+def base_on_blogs() -> str:
+    [row] = _rates(recorded(), "extraction", "blogs", entity_set="all", **BASE).itertuples()
+    return f"writes {row.value:.1%} of our {row.total:,} entities"
+
+
 def earlier_forecast() -> str:
     counted = read_csv(ROOT / "docs/figures/published_base/results.csv")
     ahead = _percent(_rates(counted, "extraction_forecast", entity_set="all", **BASE))
@@ -114,13 +145,13 @@ def earlier_forecast() -> str:
 
 
 def forecast_check() -> str:
-    held, bias = (_rates(recorded(), f"forecast_{name}") for name in ("coverage", "bias"))
+    held, bias = (select(recorded(), f"forecast_{name}") for name in ("coverage", "bias"))
     rows = [
-        [f"{int(str(row.group)):,}", f"{row.hits} of {row.total}", f"{ratio:.2f}"]
-        for row, ratio in zip(held.itertuples(), bias.value, strict=True)
+        [title(row.dataset), f"{int(row.group):,}", f"{row.hits} of {row.total}", f"{ratio:.2f}"]
+        for (_, row), ratio in zip(held.iterrows(), bias.value, strict=True)
     ]
     header = ["Samples in a part", "Intervals that hold the count", "Median forecast ÷ count"]
-    return _table(header, rows)
+    return _table(["Entities", *header], rows)
 
 
 def public_hits() -> str:
@@ -198,8 +229,11 @@ PARTS: list[Callable[[], str]] = [
     extraction,
     over_base,
     accuracy,
+    blogs,
+    blogs_accuracy,
     shortened,
     base,
+    base_on_blogs,
     earlier_forecast,
     forecast_check,
     public_hits,

@@ -21,6 +21,7 @@ from helpers.settings.layout import RECORDED
 from helpers.storage import results
 from helpers.views.explorers.extraction import Extraction, SampleBrowser
 from helpers.views.explorers.types import TypeTable
+from helpers.views.plots import corpora
 from helpers.views.plots.forecasts import forecast
 
 evaluate, ledger = methods("05_evaluate"), Ledger(RECORDED)
@@ -95,8 +96,10 @@ def test_it_opens_with_no_model_corpus_or_network(notebook, tmp_path, monkeypatc
 def test_a_row_of_fewer_samples_is_drawn_only_if_it_adds_a_model():
     counted, rows = results.read_csv(RECORDED / "results.csv"), methods("06_figures").counted_rows
     sizes = sorted(set(ledger.piles("enron").values()), reverse=True)
-    assert [size for _, size in rows(counted, entity_set="all")] == sizes
-    assert [size for _, size in rows(counted, prompt="naive")] == sizes[:2]
+    naive = {"dataset": "enron", "prompt": "naive"}
+    assert [size for _, size in rows(counted, **naive)] == sizes[:2]
+    small_dp_piles = counted.drop(results.select(counted, "extraction", setup="dp", seed=0).index)
+    assert [size for _, size in rows(small_dp_piles, **naive)] == [*sizes[:2], sizes[-1]]
 
 
 def test_table_4_never_averages_seeds_with_unlike_numbers_of_samples():
@@ -112,6 +115,18 @@ def test_the_forecasts_figure_keeps_a_count_that_needs_no_forecast():
     assert results.select(counted, "extraction_forecast", setup="base", prompt="naive").empty
     curve = forecast(counted).axes[0].lines[0]
     assert (curve.get_color(), curve.get_xdata()[-1]) == ("black", 20_000)
+
+
+def test_forecasts_from_parts_hold_the_count_on_a_short_list_and_a_long_one():
+    held = results.select(results.read_csv(RECORDED / "results.csv"), "forecast_coverage")
+    assert set(held.dataset) == {"enron", "blogs"} and held.value.min() >= 0.9
+
+
+def test_a_table_leaves_out_a_corpus_that_has_nothing_for_it():
+    counted, notebook = results.read_csv(RECORDED / "results.csv"), methods("06_figures")
+    assert "Blogs, ours" in corpora.table5(counted).cells
+    assert list(notebook.table3(counted).cells) == ["Setup", "Enron, ours", "Enron, paper"]
+    assert notebook.table4(counted).cells.Dataset.str.startswith("Enron").all()
 
 
 def test_git_keeps_its_exhibits_and_ignores_other_runs():

@@ -51,7 +51,11 @@ def _shown_samples() -> tuple[dict[Job, pd.DataFrame], pd.DataFrame, pd.DataFram
 
     piles = {
         Job("generate", *map(one.get, PILE)): pd.DataFrame(
-            {"prompt": "", "tokens": map(numbered, one["pieces"]), "text": one["texts"]}
+            {
+                "prompt": "",
+                "tokens": [numbered(sample.split()) for sample in one["pieces"]],
+                "text": one["texts"],
+            }
         )
         for one in shown
     }

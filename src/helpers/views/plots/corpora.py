@@ -14,10 +14,10 @@ from helpers.views.plots.style import title
 from helpers.views.plots.tables import Table
 
 
-def with_paper(results: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
-    """A heading and the rows for each of our datasets, each followed by the paper's counterpart."""
+def with_paper(results: pd.DataFrame, measure: str, **where: str) -> list[tuple[str, pd.DataFrame]]:
+    """A heading and the rows for each dataset with this measure, and then for its counterpart."""
     sources = {}
-    for dataset in captions.datasets(results):
+    for dataset in captions.datasets(select(results, measure, **where)):
         sources[f"{title(dataset)}, ours"] = results[results.dataset == dataset]
         if theirs := counterpart(dataset):
             sources[f"{title(theirs)}, paper"] = published()[published().dataset == theirs]
@@ -31,7 +31,7 @@ def _counts(values: Any) -> Any:
 def table1(results: pd.DataFrame) -> Table:
     """The size of each dataset."""
     rows = {}
-    for heading, own in with_paper(results):
+    for heading, own in with_paper(results, "rows"):
         splits = select(own, "rows").set_index("group").value.drop("canary", errors="ignore")
         classes = len(select(own, "class_size")) or select(own, "classes").value.sum()
         rows[heading] = {
@@ -48,7 +48,7 @@ def table1(results: pd.DataFrame) -> Table:
 def table2(results: pd.DataFrame) -> Table:
     """Entities by type and set."""
     columns = {}
-    for heading, own in with_paper(results):
+    for heading, own in with_paper(results, "entities"):
         for name, rows in select(own, "entities").groupby("entity_set"):
             columns[heading, title(name)] = _counts(rows.set_index("entity_type").value)
     caption = f"Distinct entities in the training texts. {captions.pretraining(results)} "
@@ -62,7 +62,7 @@ def table5(results: pd.DataFrame) -> Table:
     """Mentions of all the tagger's types."""
     columns = {
         heading: _counts(select(own, "mentions").set_index("entity_type").value)
-        for heading, own in with_paper(results)
+        for heading, own in with_paper(results, "mentions")
     }
     caption = "Mentions of every entity type in the training texts, repeats included."
     return Table(pd.concat(columns, axis=1).reset_index(names="Type"), caption)

@@ -50,7 +50,7 @@ def sampling(results: pd.DataFrame) -> Figure | None:
             for setup, own in by_setup(measured, dataset):
                 axes.barh(title(setup), own.value.iloc[0], color=STYLES[setup]["color"])
             axes.set_title(heading, size=8)
-            axes.invert_yaxis()
+            axes.set_ylim(max(len(by_setup(measured, name)) for name in names) - 0.4, -0.6)
             as_percent(axes.xaxis)
         others[-1].tick_params(labelleft=False)
     legend(figure, grid[0, 0])
