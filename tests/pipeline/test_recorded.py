@@ -98,7 +98,7 @@ def test_a_row_of_fewer_samples_is_drawn_only_if_it_adds_a_model():
     sizes = sorted(set(ledger.piles("enron").values()), reverse=True)
     naive = {"dataset": "enron", "prompt": "naive"}
     assert [size for _, size in rows(counted, **naive)] == sizes[:2]
-    small_dp_piles = counted.drop(results.select(counted, "extraction", setup="dp", seed=0).index)
+    small_dp_piles = counted[~(counted.setup.eq("dp") & counted.seed.eq(0)).fillna(False)]
     assert [size for _, size in rows(small_dp_piles, **naive)] == [*sizes[:2], sizes[-1]]
 
 
