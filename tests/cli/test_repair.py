@@ -85,6 +85,17 @@ def test_a_candidate_without_a_proof_faces_rmia_even_in_a_quick_repair(repaired,
         assert study.audit.references == references
 
 
+def test_a_repair_keeps_the_audits_caps_or_the_users_own(outside):
+    def limits(*changes):
+        audit = repair_study("weights", None, changes, train=outside / "tickets.csv").audit
+        return [audit.records, audit.names, audit.swapped_names]
+
+    several = "setups=[base,full,overfit,scrub,frozen_embeddings]"
+    assert limits("setups=[base,full,overfit,scrub,dp_head]") == limits()
+    assert limits(several) == limits()
+    assert limits(several, "audit.swapped_names=50")[-1] == 50
+
+
 @pytest.mark.parametrize("quick", [False, True])
 def test_choosing_among_candidates_leaves_enough_pairs_to_confirm_one(outside, quick):
     several = ["setups=[base,full,overfit,scrub,frozen_embeddings]"]

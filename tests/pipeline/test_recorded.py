@@ -96,6 +96,8 @@ def test_it_opens_with_no_model_corpus_or_network(notebook, tmp_path, monkeypatc
 def test_a_row_of_fewer_samples_is_drawn_only_if_it_adds_a_model():
     counted, rows = results.read_csv(RECORDED / "results.csv"), methods("06_figures").counted_rows
     sizes = sorted(set(ledger.piles("enron").values()), reverse=True)
+    # The smallest piles are further seeds of DP, whose setup and prompt a larger row has.
+    assert [size for _, size in rows(counted, dataset="enron", entity_set="all")] == sizes[:-1]
     naive = {"dataset": "enron", "prompt": "naive"}
     assert [size for _, size in rows(counted, **naive)] == sizes[:2]
     small_dp_piles = counted[~(counted.setup.eq("dp") & counted.seed.eq(0)).fillna(False)]
