@@ -5,6 +5,7 @@ shown/              The first shard of each pile for Enron, for notebook 5's bro
                     It has no prompts, and only those entities that the samples spell.
 counts/DATASET/     Each entity's type, sets and number of word pieces. For each shard and each
                     entity in it, the number of samples that hold it, and the first of them.
+                    A row's `gap` is its entity's position less that of the row above.
 counts/shards.csv   Each shard's model, processor, precision, seconds and variety. `model` is a
                     digest of the weights, so it changes where a lost model was trained again.
 counts/jobs/        The results of each finished job. A model's file is named by that same digest.
@@ -23,6 +24,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from helpers.errors import InputError
@@ -48,6 +50,12 @@ def processor() -> str:
     described = Path("/proc/cpuinfo").read_text() if platform.system() == "Linux" else ""
     name = re.search(r"model name\s*: (.*)", described)
     return name[1] if name else platform.processor()
+
+
+def _read_tally(path: Path, matching: str) -> pd.DataFrame:
+    rows = pd.read_csv(path)
+    own = {name: rows[f"{matching}_{name}"] for name in ("samples", "first")}
+    return pd.DataFrame(own | {"entity": rows.gap.cumsum()}).dropna().astype(int)
 
 
 class Ledger:
@@ -177,9 +185,15 @@ class Ledger:
         self, dataset: str, pile: Pile, numbers: range, tallies: dict[str, pd.DataFrame]
     ) -> None:
         """Notebook 5's tally for each kind of matching, with the samples numbered in the pile."""
-        every = pd.concat(tallies, names=["matching"])
+        columns = (
+            one.assign(first=one["first"] + numbers.start).add_prefix(f"{matching}_")
+            for matching, one in tallies.items()
+        )
+        # Side by side and with gaps for positions, they compress to about two thirds of the size.
+        every = pd.concat(columns, axis=1).sort_index().astype("Int64")
+        every.index = pd.Index(np.diff(every.index, prepend=0), name="gap")
         with store.atomic(self.tally_path(dataset, pile, numbers)) as temporary:
-            every.assign(first=every["first"] + numbers.start).to_csv(temporary)
+            every.to_csv(temporary)
 
     def piles(self, dataset: str) -> dict[Pile, int]:
         """The number of samples that were counted with no gap, by model and kind of prompt."""
@@ -193,9 +207,8 @@ class Ledger:
     def tally(self, dataset: str, pile: Pile, numbers: range, matching: str) -> pd.DataFrame:
         """Of the shards that start among these samples, as if they had been drawn alone."""
         shards = sorted(self.tally_path(dataset, pile, numbers).parent.glob("[0-9]*.csv.xz"))
-        every = pd.concat(pd.read_csv(path) for path in shards if int(path.name[:5]) in numbers)
-        own = every[every.matching == matching].astype({"entity": int}).groupby("entity")
-        merged = own.agg({"samples": "sum", "first": "min"})
+        own = (_read_tally(path, matching) for path in shards if int(path.name[:5]) in numbers)
+        merged = pd.concat(own).groupby("entity").agg({"samples": "sum", "first": "min"})
         return merged.assign(first=merged["first"] - numbers.start)
 
     def write_results(self, table: pd.DataFrame) -> None:

@@ -88,3 +88,21 @@ def test_a_pile_ends_at_its_first_missing_shard(tmp_path):
     for start, counted in [(0, 10), (20, 10), (10, 30)]:
         ledger.keep_tally("enron", pile, range(start, start + 10), tallies)
         assert ledger.piles("enron") == {pile: counted}
+
+
+@pytest.mark.parametrize(
+    ("substring", "token"), [([], []), ([], [3]), ([0, 7, 500_000], []), ([0, 4, 9], [2, 4])]
+)
+def test_a_tally_comes_back_as_it_was_kept(substring, token, tmp_path):
+    ledger, pile, numbers = Ledger(tmp_path), Pile("dp", 0, "naive"), range(250, 500)
+    tallies = {
+        matching: pd.DataFrame(
+            [(entity, 1 + at, 2 * at) for at, entity in enumerate(entities)],
+            columns=["entity", "samples", "first"],
+            dtype=int,
+        ).set_index("entity")
+        for matching, entities in {"substring": substring, "token": token}.items()
+    }
+    ledger.keep_tally("enron", pile, numbers, tallies)
+    for matching, kept in tallies.items():
+        pd.testing.assert_frame_equal(ledger.tally("enron", pile, numbers, matching), kept)
