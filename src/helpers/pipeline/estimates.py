@@ -77,6 +77,7 @@ def costs(plan: Plan, jobs: list[Job]) -> dict[Job, Cost]:
     shape, sampler = hub.shape(folder) if folder else hub.BERT_BASE, study.generation
     layer, read = 12 * shape.width**2, {name: _bytes(plan, name) for name in study.source_names}
     a_token = 2 * layer * shape.layers / machine(plan)[1]
+    hardware, cached = study.hardware, set[str]()
 
     def cost(job: Job) -> Cost:
         if not job.dataset:
@@ -92,7 +93,14 @@ def costs(plan: Plan, jobs: list[Job]) -> dict[Job, Cost]:
             passes = (recipe.memorize_rows or rows) * recipe.epochs
             if recipe.trainable != "last_layer":
                 return Cost(5 + 3 * passes * length * a_token, 6 * layer * shape.layers)
-            return Cost(5 + (rows if recipe.cache_frozen else passes) * length * a_token, 4 * layer)
+            cache = rows * length * shape.width * (4 if hardware.precision == "float32" else 2)
+            if not recipe.cache_frozen or cache > hardware.cache_gigabytes * 1e9:
+                return Cost(5 + passes * length * a_token, 4 * layer)
+            fills = job.dataset not in cached  # A corpus's jobs share the frozen layers' output.
+            cached.add(job.dataset)
+            # Of the last layer, only the keys and values are needed for every token.
+            read_whole = rows * fills + passes / (3 * shape.layers)
+            return Cost(5 + read_whole * length * a_token, 4 * layer + cache * fills)
         if job.stage == "noise":
             return Cost(5 + rows * length * a_token * job.recipe(study).classifies, 4 * layer)
         if job.stage == "generate":
