@@ -8,6 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 from helpers.auditing.evidence import choice, confirmation
 from helpers.auditing.export import _objection
+from helpers.auditing.views import outcome
 from helpers.storage import results
 
 ROWS = np.arange(8000)
@@ -88,3 +89,10 @@ def test_export_refuses_a_candidate_that_was_passed_over(cause):
     assert _objection("lora", None, verdict, "weights") is None
     found["unconfirmed"] = cause
     assert confirmation.REASONS[cause] in _objection("lora", None, verdict, "weights")
+
+
+def test_advice_to_bring_more_texts_names_the_settings_that_could_leave_them_unused():
+    undecided = outcome.in_words({"verdict": "leak", "grade": "unknown"}, "records", 0.2)
+    for advice in undecided, confirmation.REASONS["not_confirmed"]:
+        assert "More held-out texts" in advice
+        assert all(f"`audit.{cap}`" in advice for cap in ["records", "names", "swapped_names"])

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from helpers.auditing.evidence import choice, stats
+from helpers.auditing.evidence.verdicts import IF_USED
 
 CHOOSING_SHARE = 0.25
 # Why a candidate whose grade would pass is not recommended.
@@ -11,7 +12,7 @@ REASONS = {
     "not_chosen": "It has no guarantee, and another such candidate was chosen for confirmation. "
     "Of several, one could pass by luck, so only that one may be recommended.",
     "not_confirmed": "It has no guarantee, and it did not pass on the held-out texts that took no "
-    "part in choosing it. More held-out texts may settle it.",
+    f"part in choosing it. More held-out texts may settle it, {IF_USED}.",
 }
 
 

@@ -21,6 +21,7 @@ TEST_COLUMNS = ["dataset", "setup", "name", "effect", "low", "high", "p", "clust
 MORE_COLUMNS = ["p_mean", "p_tail", "members", "controls", "caught", "applies"]
 MORE_COLUMNS += ["caught_low", "caught_high", "next_caught", "next_accused"]
 UNITS = {"names": "names", "records": "texts"}
+IF_USED = "if `audit.records`, `audit.names` and `audit.swapped_names` let them be used"
 _STORED = [*TEST_COLUMNS, "access", "p_uncorrected", "leak", "blind", "degenerate", "sides_differ"]
 _STORED += [*MORE_COLUMNS, "bound"]
 _UNREAD = "The names in more than a twentieth of the texts could not be read."
@@ -138,8 +139,7 @@ def too_wide(bound: float, margin: float, more_controls: int) -> Verdict:
         "verdict": "inconclusive",
         "reason": f"No attack found a leak, but an effect of up to {bound:.2f} cannot be ruled "
         f"out, and a pass needs less than {margin:g}. About {more_controls:,} more control texts "
-        "would settle it, if `audit.records`, `audit.names` and `audit.swapped_names` let them be "
-        "used.",
+        f"would settle it, {IF_USED}.",
         "cause": "too_few_controls",
         "more_controls": more_controls,
     }

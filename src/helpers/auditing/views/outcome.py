@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from helpers.auditing.evidence import choice, confirmation, grades
-from helpers.auditing.evidence.verdicts import UNITS
+from helpers.auditing.evidence.verdicts import IF_USED, UNITS
 from helpers.storage.results import select
 
 GRADE_WORDS = {
@@ -53,7 +53,7 @@ def in_words(found: dict[str, Any], units: str, margin: float) -> str:
         return str(found["reason"])
     return (
         f"The data neither show nor rule out an attack that can pick the trained-on one of two "
-        f"{kind} {limit}. More held-out texts may settle it."
+        f"{kind} {limit}. More held-out texts may settle it, {IF_USED}."
     )
 
 
