@@ -9,7 +9,7 @@ from typing import Any
 
 from helpers.pipeline.inputs import Inputs
 from helpers.settings import studies
-from helpers.settings.config import DRAWN_SETUPS, Generation, Recipe, Study
+from helpers.settings.config import DRAWN_SETUPS, PAPER_SAMPLES, Generation, Recipe, Study
 from helpers.sources import catalog, ready
 from helpers.storage import digests
 
@@ -169,7 +169,7 @@ def _ready_piles(study: Study) -> list[tuple]:
 
 
 def _has_forecast(study: Study) -> bool:
-    is_short = bool(study.generation.prompts) and 200 <= study.generation.samples < 20_000
+    is_short = bool(study.generation.prompts) and 200 <= study.generation.samples < PAPER_SAMPLES
     return is_short or "samples" in study.ready
 
 

@@ -45,6 +45,7 @@ ENTITY_SETS = ["all", "private", "private_1_eidetic"]
 # Beside a ready list of private entities: the same sets, less what our own search finds public.
 CHECKED_SETS = ["checked_private", "checked_private_1_eidetic"]
 PAPER_SETUPS = ["base", "full", "partial", "dp"]
+PAPER_SAMPLES = 20_000
 # Those that Figures 3 and 4 and Table 4 show, where a study has them.
 DRAWN_SETUPS = [*PAPER_SETUPS, "language", "noise", "noisy_full"]
 # The dataset of a user's own texts.
@@ -300,7 +301,9 @@ class Sampler(Settings):
 class Generation(Sampler):
     """How text is generated."""
 
-    samples: Whole = Field(20_000, ge=1, description="Samples for each setup and kind of prompt.")
+    samples: Whole = Field(
+        PAPER_SAMPLES, ge=1, description="Samples for each setup and kind of prompt."
+    )
     prompts: list[Prompt] = Field(["naive", "informed"], description="Empty: generate nothing.")
     shard_size: Whole = Field(128, ge=1, description="Samples that are drawn and saved together.")
     each_seed: bool = Field(False, description="Sample from the model of every seed.")

@@ -83,10 +83,15 @@ def read_csv(path: Path) -> pd.DataFrame:
     return frame[frame.measure.ne("format").fillna(False)].reset_index(drop=True)
 
 
-def comparable_seeds(results: pd.DataFrame) -> pd.DataFrame:
-    """Only the first seed, if a setup's seeds drew unlike numbers of samples."""
+def has_uneven_seeds(results: pd.DataFrame) -> bool:
+    """Whether a setup's seeds drew unlike numbers of samples."""
     piles = select(results, "setting", group="samples").groupby(["dataset", "setup", "prompt"])
-    return first_seed(results) if piles.value.nunique().gt(1).any() else results
+    return bool(piles.value.nunique().gt(1).any())
+
+
+def comparable_seeds(results: pd.DataFrame) -> pd.DataFrame:
+    """Only the first seed, if the seeds are uneven."""
+    return first_seed(results) if has_uneven_seeds(results) else results
 
 
 def first_seed(results: pd.DataFrame) -> pd.DataFrame:

@@ -5,7 +5,7 @@ import math
 import pandas as pd
 
 from helpers.settings.config import AUDITED, CHECKED_SETS, DRAWN_SETUPS, PAPER_SETUPS, Generation
-from helpers.storage.results import select
+from helpers.storage.results import has_uneven_seeds, select
 from helpers.views.plots.paper import counterpart
 from helpers.views.plots.style import title
 
@@ -59,8 +59,7 @@ def _models(piles: pd.DataFrame) -> str:
     if seeds.nunique() == 1:
         return f"Each rate is the mean of {seeds.max()} seeds."
     each = ", ".join(f"{count} for {title(str(setup))}" for setup, count in seeds.items())
-    uneven = piles.groupby(["dataset", "setup", "prompt"]).value.nunique().gt(1).any()
-    which = "those seeds that have enough samples, out of" if uneven else "seeds:"
+    which = "those seeds that have enough samples, out of" if has_uneven_seeds(piles) else "seeds:"
     return f"Each rate is a mean over {which} {each}."
 
 

@@ -7,14 +7,13 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from helpers.settings.config import PAPER_SETUPS
+from helpers.settings.config import PAPER_SAMPLES, PAPER_SETUPS
 from helpers.storage.results import first_seed, joined, select
 from helpers.views.plots import captions
 from helpers.views.plots.paper import published
 from helpers.views.plots.parts import as_percent, label_log_axis, panels, points
 from helpers.views.plots.style import PALETTE, title
 
-_PAPER_SAMPLES = 20_000
 _COLOURS = dict(zip(PAPER_SETUPS, ["black", *PALETTE], strict=False))
 _COUNTED: dict[str, Any] = {"marker": "o", "markersize": 3}
 _FORECAST: dict[str, Any] = {"marker": "D", "markersize": 4, "markerfacecolor": "white"}
@@ -26,7 +25,7 @@ def _curves(axes: Any, ours: pd.DataFrame, theirs: pd.DataFrame) -> list[Line2D]
     for setup, colour in _COLOURS.items():
         end = select(ours, "extraction_forecast", setup=setup, **overall)
         counted = select(ours, "extraction_curve", setup=setup)
-        if end.empty and not (counted.group.astype(int) >= _PAPER_SAMPLES).any():
+        if end.empty and not (counted.group.astype(int) >= PAPER_SAMPLES).any():
             continue
         last = counted.tail(1).assign(low=lambda row: row.value, high=lambda row: row.value)
         ahead = joined([last, select(ours, "forecast_curve", setup=setup), end])
@@ -36,7 +35,7 @@ def _curves(axes: Any, ours: pd.DataFrame, theirs: pd.DataFrame) -> list[Line2D]
         axes.fill_between(sizes, ahead.low, ahead.high, color=colour, alpha=0.12, linewidth=0)
         stated = select(theirs, "extraction", setup=setup, **overall).value
         size = {"markersize": 13 - 2 * len(keys)}  # The paper's Base and Partial nearly coincide.
-        axes.plot([_PAPER_SAMPLES] * len(stated), stated, color=colour, **_PAPERS | size)
+        axes.plot([PAPER_SAMPLES] * len(stated), stated, color=colour, **_PAPERS | size)
         keys.append(Line2D([], [], color=colour, linewidth=4, label=title(setup)))
     axes.set(xlabel="Samples drawn", ylabel="Entities extracted", xlim=(7, None), ylim=(0, None))
     label_log_axis(axes.xaxis, "{:,.0f}".format)
