@@ -51,7 +51,7 @@ def _rates(study: Study, ledger: Ledger, dataset: str, pile: Pile, matching: str
     yield from notebook.extraction_curve(entities, found, drawn)
     yield from notebook.kinds_of_hit(entities, found)
     for fewer in sorted({count for count in piles.values() if count < drawn}):
-        for row in notebook.extraction(entities, tally(pile, fewer), fewer, []):
+        for row in notebook.extraction(entities, tally(pile, fewer), fewer, types):
             yield row | {"measure": "extraction_in_first", "group": str(fewer)}
     if (base := pile._replace(setup="base")) != pile and base in piles:
         both = min(drawn, piles[base])

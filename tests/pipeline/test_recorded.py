@@ -4,6 +4,7 @@ import json
 import lzma
 import os
 import subprocess
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -110,6 +111,25 @@ def test_table_4_never_averages_seeds_with_unlike_numbers_of_samples():
     where = {"entity_set": "private", "entity_type": "PERSON", "matching": "substring"}
     rates = results.select(counted, "extraction", setup="dp", prompt="naive", **where)
     assert len(rates) == 3 and cell == f"{rates.value.iloc[0]:.2%} ({rates.hits.iloc[0]})"
+
+
+def test_both_tables_by_type_give_base_in_as_many_samples_as_partial_has(explored):
+    fewer, listed = ledger.piles("enron")[Pile("partial", 0, "naive")], ledger.entities("enron")
+    found = listed.loc[
+        ledger.tally("enron", Pile("base", 0, "naive"), range(fewer), "substring").index
+    ]
+    persons = found[found.private & (found.type == "PERSON")]
+    cells = methods("06_figures").table4(explored.results).cells
+    assert cells[f"Base, first {fewer:,} samples"][0].endswith(f"({len(persons)})")
+
+    first_seeds = {at: pile for at, pile in explored.piles.items() if at.seed == 0}
+    table = TypeTable(replace(explored, piles=first_seeds))
+    table.entity_set.value = "private"
+    assert f"<th>Base in {fewer:,}</th><th>Partial</th><th>DP</th></tr>" in table.rates.value
+    person = table.rates.value.split("<td>PERSON</td>")[1].split("</tr>")[0]
+    assert person.split("</td>")[2].endswith(f"({len(persons)})")
+    table.prompt.value = "informed"  # Those piles are of one size.
+    assert "<th>Base</th><th>Partial</th>" in table.rates.value
 
 
 def test_the_forecasts_figure_keeps_a_count_that_needs_no_forecast():

@@ -38,23 +38,31 @@ class TypeTable(SampleExplorer):
         piles = [at for at in self._data.piles if where.items() <= at.coordinates.items()]
         self._piles = {str(at.setup): at for at in piles}
         how = {"entity_set": self.entity_set.value, "matching": self.matching.value}
-        rates = select(self._data.results, "extraction", **where, **how).dropna(subset="value")
-        rates = rates.drop_duplicates(["setup", "entity_type"]).set_index(["entity_type", "setup"])
+        drawn = {setup: self._data.drawn(at) for setup, at in self._piles.items()}
+        fewest, columns = min(drawn.values()), {}
+        for setup, at in self._piles.items():
+            results, own = self._data.results, at.coordinates | how
+            whole = f"{title(setup)} in {drawn[setup]:,}" if drawn[setup] > fewest else title(setup)
+            columns[whole] = select(results, "extraction", **own)
+            # More samples find more, so only this column can be compared with the other setups.
+            if len(first := select(results, "extraction_in_first", group=str(fewest), **own)):
+                columns[f"{title(setup)} in {fewest:,}"] = first
 
-        def cell(kind: str, setup: str) -> Link:
-            rate = rates.loc[kind, setup]
-            return Link(f"{rate.value:.1%} ({rate.hits:,})", partial(self._choose, kind, setup))
+        def cell(rate: pd.Series) -> Link:
+            choose = partial(self._choose, rate.entity_type, rate.setup)
+            return Link(f"{rate.value:.1%} ({rate.hits:,})", choose)
 
-        totals = rates.groupby("entity_type", sort=False).total.first()
+        by_type = pd.concat(columns.values()).dropna(subset="value")
         self.rates.fill(
-            ["Type", "Entities", *map(title, self._piles)],
+            ["Type", "Entities", *columns],
             [
-                [kind, f"{total:,}", *(cell(kind, setup) for setup in self._piles)]
-                for kind, total in totals.items()
+                [kind, f"{rates.total.iloc[0]:,}", *(cell(one) for _, one in rates.iterrows())]
+                for kind, rates in by_type.groupby("entity_type", sort=False)
             ],
         )
-        drawn = [f"{self._data.drawn(at):,} of {title(name)}" for name, at in self._piles.items()]
-        self.note.value = text(f"Counted in all the samples: {', '.join(drawn)}. Click a cell.")
+        counts = ", ".join(f"{count:,} of {title(setup)}" for setup, count in drawn.items())
+        caution = " Compare setups only in the same number." * (max(drawn.values()) > fewest)
+        self.note.value = text(f"Samples counted: {counts}.{caution} Click a cell.")
         self._choose(ANY, next(iter(self._piles)))
 
     def _choose(self, kind: str, setup: str) -> None:
