@@ -15,6 +15,9 @@ WAYS = ["weights", "probabilities", "labels"]
 
 def first_page(measured, verdict):
     page = report.render(measured, verdict).partition("</style>")[2].partition('class="page"')[0]
+    # A message marks a setting with backticks, and the page must set it as code.
+    assert "`" not in page
+    page = re.sub(r"</?code>", "`", page)
     return " ".join(html.unescape(re.sub(r"<[^>]*>?", " ", page)).split())
 
 
