@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import pandas as pd
@@ -10,6 +10,7 @@ import pandas as pd
 from helpers.sources.records import PAIR_MARK
 
 _CHUNK = 1024
+_BROKEN = "\N{REPLACEMENT CHARACTER}"
 
 
 def _halves(tokenizer: Any, text: str) -> tuple[str, str] | str:
@@ -112,25 +113,48 @@ def window_spans(tokenizer: Any, text: str, max_length: int, stride: int) -> lis
 def as_decoded(tokenizer: Any, texts: Sequence[str]) -> list[str]:
     """An uncased model cannot write capitals or accents, so they are not asked of it."""
     normalizer = tokenizer.backend_tokenizer.normalizer
-    if not getattr(normalizer, "lowercase", False):
+    if normalizer is None or "A" in normalizer.normalize_str("A"):
         return list(texts)
     return [normalizer.normalize_str(text) for text in texts]
+
+
+def is_wordpiece(tokenizer: Any) -> bool:
+    """BERT's kind, which spells a word alike wherever it stands, and forgets the spaces."""
+    return type(tokenizer.backend_tokenizer.model).__name__ == "WordPiece"
+
+
+def _spellings(tokenizer: Any, names: Iterable[str]) -> Iterator[bytes]:
+    """What each token adds to a text. It is in bytes, since it may be a part of a character."""
+    from transformers.convert_slow_tokenizer import bytes_to_unicode
+
+    byte_of = {letter: byte for byte, letter in bytes_to_unicode().items()}
+    for name in names:
+        # Between two letters, since the spaces at a text's ends are dropped.
+        text = tokenizer.convert_tokens_to_string(["a", name, "a"])[1:-1]
+        if _BROKEN not in text or _BROKEN in name:
+            yield text.encode()
+        elif name.startswith("<0x"):  # SentencePiece's name for a byte.
+            yield bytes.fromhex(name[3:-1])
+        else:
+            yield bytes(byte_of[letter] for letter in name)
 
 
 def vocabulary(tokenizer: Any) -> pd.DataFrame:
     """One row a token id: its `piece`, and whether it `continues` a word or is `special`.
 
     Pieces are written as BERT writes them: `##` before one that follows without a space.
+    Other tokenizers than WordPiece also give each token's exact `spelling`.
     """
     names = pd.Series(tokenizer.convert_ids_to_tokens(list(range(len(tokenizer)))))
-    special = names.index.isin(tokenizer.all_special_ids)
-    if type(tokenizer.backend_tokenizer.model).__name__ == "WordPiece":
-        continues = names.str.startswith("##")
-    else:
-        spaced = names.str.startswith(("Ġ", "▁")) | names.index.isin(tokenizer.added_tokens_decoder)
-        written = pd.Series([tokenizer.convert_tokens_to_string([name]).strip() for name in names])
-        continues = ~spaced & written.map(
-            lambda piece: piece[:1].isalnum() or piece[:1] == "\ufffd"
-        )
-        names = written.where(spaced, "##" + written)
-    return pd.DataFrame({"piece": names, "continues": continues, "special": special})
+    table = pd.DataFrame({"piece": names, "continues": names.str.startswith("##")})
+    table["special"] = names.index.isin(tokenizer.all_special_ids)
+    if is_wordpiece(tokenizer):
+        return table
+    spellings = pd.Series(list(_spellings(tokenizer, names)))
+    written = spellings.map(lambda spelling: spelling.decode(errors="replace").strip())
+    spaced = names.str.startswith(("Ġ", "▁")) | names.index.isin(tokenizer.added_tokens_decoder)
+    return table.assign(
+        piece=written.where(spaced, "##" + written),
+        continues=~spaced & written.map(lambda piece: piece[:1].isalnum() or piece[:1] == _BROKEN),
+        spelling=spellings.mask(table.special, b"\n"),
+    )
