@@ -50,6 +50,8 @@ dependencies:
   - mypy>=1.11
   - pip:
       - opacus>=1.6
+      - sentencepiece>=0.2
+      - protobuf>=7.37
       - chardet>=7.8
       - ahocorasick-rs>=1.0
       - warcio>=1.8

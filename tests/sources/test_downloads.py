@@ -1,5 +1,6 @@
 """Downloads, against a server of our own on loopback."""
 
+import gzip
 import hashlib
 import io
 import socket
@@ -46,6 +47,8 @@ class Handler(BaseHTTPRequestHandler):
             self.send_header("Content-Range", f"bytes {start}-{size - 1}/{size}")
         if server.tags:
             self.send_header("ETag", tag)
+        if self.path.endswith(".gz"):
+            self.send_header("Content-Encoding", "x-gzip")
         self.send_header("Content-Length", str(len(server.content) - start))
         self.end_headers()
         return self.wfile.write(server.content[start : server.cuts.pop(0) if server.cuts else None])
@@ -116,6 +119,12 @@ def test_a_file_with_a_tag_is_resumed_without_a_checksum(server, tmp_path):
     server.cuts, server.tags = [2**16], True
     assert fetch(f"{server.url}/a", tmp_path) == CONTENT
     assert server.requests == [None, f"bytes={2**16}-"]
+
+
+def test_an_archive_whose_compression_the_server_names_is_stored_as_it_is(server, tmp_path):
+    server.content, server.cuts = gzip.compress(CONTENT), [100]
+    address = f"{server.url}/a.tar.gz#sha256={hashlib.sha256(server.content).hexdigest()}"
+    assert fetch(address, tmp_path) == server.content
 
 
 def test_a_wrong_checksum_keeps_nothing(server, tmp_path):

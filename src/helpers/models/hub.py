@@ -65,6 +65,16 @@ def has_weights(folder: Path) -> bool:
     return (folder / "config.json").is_file() and any((folder / name).is_file() for name in names)
 
 
+def _is_downloaded(folder: Path) -> bool:
+    """An index of shards arrives before they do, and also when they are of the other form."""
+    forms = [[name] for name in WEIGHTS]
+    for index in (folder / f"{name}.index.json" for name in WEIGHTS):
+        if index.is_file():
+            forms.append(list(read_json(index)["weight_map"].values()))
+    is_whole = any(all((folder / name).is_file() for name in names) for names in forms)
+    return has_weights(folder) and is_whole
+
+
 def has_tokenizer(folder: Path) -> bool:
     return any((folder / name).is_file() for name in VOCABULARIES)
 
@@ -122,7 +132,7 @@ def cached_folder(model: str) -> Path | None:
     except ValueError:
         raise InputError(f"The model {model} is neither a folder nor a hub name.") from None
     folder = Path(found).parent if isinstance(found, str) else None
-    return folder if folder and has_weights(folder) and has_tokenizer(folder) else None
+    return folder if folder and _is_downloaded(folder) and has_tokenizer(folder) else None
 
 
 def model_folder(model: str) -> Path:
@@ -131,22 +141,27 @@ def model_folder(model: str) -> Path:
 
 
 def download(model: str, commit: str | None = None) -> Path:
-    from huggingface_hub import snapshot_download
+    """The hub's present version. Its client alone would fall back on an older one on disk."""
+    from huggingface_hub import model_info, snapshot_download
 
     try:
+        is_pinned = re.fullmatch("[0-9a-f]{40}", commit or "")
+        present = commit if is_pinned else model_info(model, revision=commit).sha
         for form in ("safetensors", "bin"):
             names = [f"{stem}.{form}" for stem in ("model", "pytorch_model", "adapter_model")]
             wanted = [*_SMALL_FILES, *names, f"model-*-of-*.{form}", f"pytorch_model-*.{form}"]
             folder = Path(snapshot_download(model, revision=commit, allow_patterns=wanted))
-            if has_weights(folder) or any((folder / name).is_file() for name in ADAPTER_WEIGHTS):
+            if folder.name != present:
+                raise ConnectionError
+            if _is_downloaded(folder) or any((folder / name).is_file() for name in ADAPTER_WEIGHTS):
                 return folder
         cause = "it has no weights"
     except Exception as error:  # The hub's client raises many unrelated types.
         cause = type(error).__name__
-    raise InputError(
-        f"Cannot download the model `{model}` from huggingface.co ({cause}). "
-        "Check its name and the network, or give a folder in its place."
-    )
+    advice = "Check its name and the network, or give a folder in its place."
+    if earlier := cached_folder(f"{model}@{commit or ''}"):
+        advice += f" To go on with the version that was read before, give {revision(earlier)}."
+    raise InputError(f"Cannot download the model `{model}` from huggingface.co ({cause}). {advice}")
 
 
 def pretrained(model: str, tokenizer: Path | None = None, **reading: str) -> Pretrained:

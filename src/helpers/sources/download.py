@@ -8,6 +8,7 @@ import requests
 from requests.adapters import HTTPAdapter
 from tqdm import tqdm
 from urllib3 import Retry
+from urllib3.exceptions import HTTPError as BrokenStream
 
 from helpers.errors import InputError
 from helpers.storage import digests, store
@@ -22,7 +23,7 @@ _BUSY = Retry(
     backoff_factor=0.5,
     raise_on_status=False,
 )
-_CUT = (requests.ConnectionError, requests.Timeout, requests.exceptions.ChunkedEncodingError)
+_CUT = (requests.ConnectionError, requests.Timeout, BrokenStream)
 
 
 def local_path(location: str, folder: Path) -> Path:
@@ -119,6 +120,7 @@ def _continue(address: str, partial: Path, is_checked: bool) -> None:
         total = have + int(response.headers.get("Content-Length", 0)) or None
         bar = tqdm(desc="download", total=total, initial=have, unit="B", unit_scale=True, delay=1)
         with partial.open("ab") as stream, bar:
-            for block in response.iter_content(1 << 14):
+            # We asked for no encoding, so one that the server names is the file's own.
+            for block in response.raw.stream(1 << 14, decode_content=False):
                 bar.update(stream.write(block))
     return None
