@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import peft
@@ -102,6 +103,13 @@ def test_the_masks_sampler_asks_each_family_as_its_own_model_does(window, family
     torch.testing.assert_close(
         predictor(torch.tensor([tokens])), expected[:, -4], atol=1e-3, rtol=0
     )
+
+
+def test_robertas_large_logits_are_not_rounded_to_bfloat16(family, machine):
+    tokenizer, reduced = loading.load_tokenizer(family), replace(machine, dtype=torch.bfloat16)
+    predictor = generate.make_predictor(loading.load_base(family), tokenizer, Sampler(), reduced)
+    is_roberta = "roberta" in hub.shape(family.weights).family
+    assert predictor.model.dtype == (torch.float32 if is_roberta else torch.bfloat16)
 
 
 def test_a_name_is_spelt_as_it_stands_in_a_text(family):

@@ -1,6 +1,7 @@
 """Causal language models in the study, and the setup that learns to write the texts."""
 
 import json
+from dataclasses import replace
 
 import pytest
 import torch
@@ -8,7 +9,7 @@ from conftest import SMALL, entleak, succeeds
 from small_decoders import FAMILIES, decoder
 
 import helpers
-from helpers.models import loading
+from helpers.models import hub, loading
 from helpers.models.decoders import CachedPredictor
 from helpers.pipeline.methods import methods
 from helpers.settings.config import Recipe, Sampler
@@ -40,6 +41,24 @@ def test_the_cache_changes_no_sample(family, beams, machine, tmp_path):
         )
     )
     assert cached == plain and len(set(map(len, cached))) == 3
+
+
+def test_a_decoder_samples_from_float32s_distribution_where_there_is_bfloat16(machine):
+    base = hub.pretrained("distilbert/distilgpt2")
+    model, tokenizer = loading.load_base(base), loading.load_tokenizer(base)
+    tokens = tokenizer(["Please send the contract to"], return_tensors="pt").input_ids
+    expected = model(tokens).logits[:, -1].softmax(1)
+    reduced = replace(machine, dtype=torch.bfloat16)
+    predictor = writing.make_predictor(model, tokenizer, Sampler(), reduced)
+    predictor.start(tokens)
+    torch.testing.assert_close(predictor(tokens).softmax(1), expected, atol=1e-4, rtol=0)
+
+
+def test_a_family_that_dp_cannot_train_is_refused_before_the_first_job(tmp_path):
+    decoder("opt", tmp_path / "D")
+    run = entleak("run", "starter", "--set=model=D", "--set=setups=[base,full,dp]", cwd=tmp_path)
+    assert run.returncode == 2 and "DP cannot be used with a 'opt' model" in run.stderr
+    assert not (tmp_path / "runs/preprocess").exists()
 
 
 @pytest.mark.parametrize("family", ["gpt2", "llama"])

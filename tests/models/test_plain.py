@@ -1,10 +1,13 @@
 """The plain path: the fast one is held against it, and any encoder runs on it."""
 
 import json
+from contextlib import nullcontext
+from dataclasses import replace
 
 import ordinary
 import pandas as pd
 import pytest
+import sentencepiece
 import torch
 import transformers
 from conftest import SMALL, entleak, succeeds
@@ -16,12 +19,14 @@ from test_training import NO_DROPOUT, private_gradient
 from helpers.auditing.models import probing
 from helpers.auditing.models.importing import open_checkpoint, reorder_classes
 from helpers.models import hub, loading
+from helpers.models.fast import networks
 from helpers.models.fast.encoder import FastEncoder
 from helpers.models.hardware import choose_machine, passes
-from helpers.models.paths import encoder_for, network_for, predictor_for
+from helpers.models.paths import check_private, encoder_for, network_for, predictor_for
 from helpers.models.plain import PlainEncoder
 from helpers.pipeline.methods import methods
 from helpers.settings.config import Hardware, Recipe, Sampler
+from helpers.sources import synthetic
 
 finetune, generate = methods("03_finetune"), methods("04_generate")
 remedies = methods("03a_remedies")
@@ -135,6 +140,51 @@ def test_another_family_is_trained_stored_and_opened(trainable, other, mails, ma
     loading.swap_head(writer, stored)
     same = torch.equal(writer.get_output_embeddings().weight, base.get_input_embeddings().weight)
     assert same == (trainable != "all")
+
+
+def test_only_bert_samples_in_bfloat16(other, tiny, tokenizer, machine):
+    def sampling_types(base):
+        reduced = replace(machine, dtype=torch.bfloat16)
+        model = generate.make_predictor(
+            loading.load_base(base), tokenizer, Sampler(), reduced
+        ).model
+        tensors = [*model.parameters(), *model.buffers()]  # Rotary tables are buffers.
+        return {tensor.dtype for tensor in tensors if tensor.is_floating_point()}
+
+    assert (sampling_types(other), sampling_types(tiny)) == ({torch.float32}, {torch.bfloat16})
+
+
+def test_the_early_check_lets_through_a_family_that_dp_can_train(other):
+    assert check_private(other, Recipe(trainable="last_layer", noise_multiplier=1)) is None
+
+
+def test_a_model_with_only_a_sentencepiece_file_loads(tokenizer, tmp_path):
+    random_model("deberta-v2", tokenizer, tmp_path)
+    for path in tmp_path.glob("tokenizer*"):
+        path.unlink()
+    with (tmp_path / "spm.model").open("wb") as stream:
+        texts = (mail.text for mail in synthetic.corpus(96))
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=texts, model_writer=stream, vocab_size=200, minloglevel=2
+        )
+    loaded = loading.load_tokenizer(hub.pretrained(str(tmp_path)))
+    assert loaded.decode(loaded("the invoice").input_ids, skip_special_tokens=True) == "the invoice"
+
+
+def test_a_few_long_texts_do_not_pad_a_whole_pass_on_a_gpu(tiny, machine, monkeypatch):
+    sequences, seen = [[0] * 25] * 2000 + [[0] * 512] * 5, []
+    gpu, model = replace(machine, device=torch.device("meta")), loading.new_classifier(tiny, 2)
+
+    def encode(bert, texts, **_):
+        seen.append(len(texts) * max(map(len, texts)))
+        return torch.zeros(sum(map(len, texts)), 1)
+
+    monkeypatch.setattr(networks, "encode", encode)
+    monkeypatch.setattr(type(gpu), "autocast", lambda _: nullcontext())
+    network = networks.LastLayerNetwork(model, sequences, gpu, None)
+    network._frozen(range(len(sequences)), training=False)
+    assert len(seen) == 2 and max(seen) <= 2 * gpu.inference_tokens
+    assert FastEncoder(model, gpu).most_padding == gpu.inference_tokens
 
 
 def test_another_family_clips_each_text_as_a_plain_loop_does(other, mails, machine, tmp_path):

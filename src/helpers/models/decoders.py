@@ -1,4 +1,4 @@
-"""A causal language model writes with a cache of keys and values, whatever its family."""
+"""A causal language model writes with a cache of what it has read, whatever its family."""
 
 import inspect
 from typing import Any
@@ -17,8 +17,10 @@ class CachedPredictor:
 
     def __init__(self, model: Any, machine: Machine) -> None:
         self.model, self.machine = model.to(machine.device, machine.dtype).eval(), machine
-        has_option = "logits_to_keep" in inspect.signature(model.forward).parameters
-        self._options = {"logits_to_keep": 1} if has_option else {}
+        accepted = inspect.signature(model.forward).parameters
+        self._options = {"logits_to_keep": 1} if "logits_to_keep" in accepted else {}
+        # Its name depends on the release of transformers, and a model ignores the wrong one.
+        self._cache_name = "cache" if "cache" in accepted else "past_key_values"
         self.start(torch.zeros(0, 0))
 
     def start(self, prompts: Tensor) -> None:
@@ -34,14 +36,10 @@ class CachedPredictor:
     @torch.inference_mode()
     def __call__(self, tokens: Tensor) -> Tensor:
         every = torch.cat([tokens, self._prompts[len(tokens) :, : tokens.shape[1]]])
-        known = {} if self._cache is None else {"past_key_values": self._cache}
-        output = self.model(
-            input_ids=every[:, self._read :],
-            attention_mask=torch.ones_like(every),
-            use_cache=True,
-            **known | self._options,
-        )
+        known = {} if self._cache is None else {self._cache_name: self._cache}
+        unread = every[:, self._read :]
+        output = self.model(input_ids=unread, use_cache=True, **known | self._options)
         # A model that keeps no such cache reads the whole text again.
-        self._cache = output.get("past_key_values")
+        self._cache = output.get(self._cache_name)
         self._read = 0 if self._cache is None else tokens.shape[1]
         return output.logits[: len(tokens), -1].float()

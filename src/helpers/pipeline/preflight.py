@@ -78,10 +78,16 @@ def fetch_inputs(plan: Plan, jobs: list[Job]) -> None:
         except InputError as error:
             remote = any(location.startswith(catalog.HUB) for location in locations)
             raise InputError(f"{error} {catalog.advice(name)}" if remote else str(error)) from None
-    hub.pretrained(study.model)
+    base = hub.pretrained(study.model)
     for job in jobs:
         job.record.prepare(study, job)
     if "pretraining" in sources:  # The job that reads it needs the tagger too.
         for tagger in filter(None, [study.entities.ner_model, study.entities.second_ner_model]):
             ner.locate(tagger, plan.store.downloads)
     check_settings(plan)
+    recipes = [job.recipe(study) for job in jobs if job.stage == "finetune"]
+    private = [recipe for recipe in recipes if recipe.private]
+    if private and not hub.shape(base.weights).is_bert_shaped:
+        from helpers.models.paths import check_private
+
+        check_private(base, private[0])

@@ -175,7 +175,10 @@ def classify(classifier: Any, first_states: Tensor, training: bool = False) -> T
 
 
 class FastEncoder(PackedEncoder):
-    most_padding = math.inf
+    @property
+    def most_padding(self) -> float:
+        """Only a GPU's attention pads."""
+        return math.inf if self.machine.device.type == "cpu" else self.machine.inference_tokens
 
     def states(self, sequences: Sequences, read: Sequences | None = None) -> Tensor:
         with self.machine.autocast():

@@ -41,7 +41,8 @@ class LastLayerNetwork(Network):
     @torch.no_grad()
     def _frozen(self, rows: Sequence[int], training: bool) -> dict[int, Tensor]:
         states: dict[int, Tensor] = {}
-        for part in passes(rows, self.lengths, self.machine.inference_tokens):
+        most = self.machine.inference_tokens, self.encoder.most_padding
+        for part in passes(rows, self.lengths, *most):
             with self.machine.autocast():
                 sequences = [self.sequences[row] for row in part]
                 packed = encode(self.classifier.bert, sequences, depth=-1, training=training)
