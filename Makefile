@@ -1,14 +1,12 @@
 # The environment lives in .env/. It is built when it is missing or its files have changed.
-ENV := $(CURDIR)/.env
-BIN := $(ENV)/bin
-# `make LOCKED=1` takes the tested versions from requirements.lock, through pip.
-CONDA ?= $(if $(LOCKED),,$(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool)))))
+# `make CONDA=` builds it with pip alone. Either way it has the versions in requirements.lock.
+CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 PYTHON ?= python3
 STUDY ?= starter
 READY := .env/.ready
 PYTEST := .env/bin/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder
 
-export PATH := $(BIN):$(PATH)
+export PATH := $(CURDIR)/.env/bin:$(PATH)
 
 .PHONY: study demo test test-all lint lab book lock env
 
@@ -46,14 +44,5 @@ env: $(READY)
 runs:
 	mkdir -m 700 runs && echo '*' > runs/.gitignore
 
-$(READY): environment.yml pyproject.toml | runs
-	rm -rf "$(ENV)"
-ifeq ($(CONDA),)
-	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "entleak needs Python 3.11 or newer, or micromamba, mamba or conda.")'
-	$(PYTHON) -m venv "$(ENV)"
-	"$(BIN)/python" -m pip install --editable ".[test]" $(if $(LOCKED),--constraint requirements.lock)
-else
-	CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true "$(CONDA)" env create --prefix "$(ENV)" --file environment.yml
-	"$(BIN)/python" -m pip install --no-deps --editable .
-endif
-	touch $@
+$(READY): environment.yml pyproject.toml requirements.lock | runs
+	@sh tools/build_env.sh "$(CONDA)" "$(PYTHON)"

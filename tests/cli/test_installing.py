@@ -87,9 +87,16 @@ def test_every_dependency_is_in_the_environment_file_and_the_lock_file():
         (ROOT / name).read_text() for name in ("environment.yml", "requirements.lock")
     )
     for requirement in project["dependencies"] + project["optional-dependencies"]["test"]:
-        name, bound = requirement.split(">=")
-        assert re.search(rf"- (py)?{name}(-base|-core)?>={bound}\n", environment)
+        name = requirement.split(">=")[0]
+        assert re.search(rf"- (py)?{name}(-base|-core)?==", environment)
         assert f"\n{name}==" in lock
+
+
+def test_conda_is_asked_for_the_versions_in_the_lock_file():
+    locked = (ROOT / "requirements.lock").read_text().splitlines()
+    for asked in re.findall(r"- (\S+==\S+)", (ROOT / "environment.yml").read_text()):
+        on_pypi = re.sub("-base|-core", "", asked).replace("pytorch", "torch")
+        assert on_pypi in locked or asked.startswith("spacy-model")
 
 
 def test_each_lower_bound_is_a_version_that_was_tested():

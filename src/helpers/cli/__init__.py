@@ -71,7 +71,7 @@ def parser() -> argparse.ArgumentParser:
         return one
 
     add = command("run", "run a study's unfinished jobs", out, running, columns).add_argument
-    add("study", nargs="?", default="demo", help="a name in params/, or a YAML file")
+    add("study", nargs="?", default="starter", help="a name in params/, or a YAML file")
     add(
         "--source", action="append", default=[], metavar="NAME=PATH", help="read an input from here"
     )
