@@ -1,6 +1,7 @@
 """The web text for prompts, and the search of the pre-training corpus."""
 
 import gzip
+import re
 
 import pandas as pd
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 
 from helpers.errors import InputError
 from helpers.names import pretraining
+from helpers.pipeline.methods import methods
 from helpers.sources import web
 
 ENGLISH = "This is the page that you asked for."
@@ -50,6 +52,35 @@ def test_wet_files_give_their_english_pages(pack, cut, tmp_path):
     assert (len(kept), dropped["not English"], dropped["cut off"]) == (
         (2, 2, 1) if cut else (3, 2, 0)
     )
+
+
+def naive_prompts(source):
+    passages, counts = methods("01_preprocess").prompt_passages([str(source)])
+    draw_prompt = methods("04_generate").draw_prompt
+    return [draw_prompt(passages, 100, seed) for seed in range(2000)], counts
+
+
+def test_prompts_are_cut_evenly_over_the_characters_of_one_wet_file(tmp_path):
+    pages = [("long " * 18_000, "eng"), *[("tiny " * 200, "eng")] * 10, ("Seite " * 9000, "deu")]
+    (tmp_path / "a.wet").write_bytes(b"".join(wet(*pages)))
+    prompts, counts = naive_prompts(tmp_path / "a.wet")
+    words = re.findall(r"\w+", " ".join(prompts))
+    assert words.count("long") / len(words) == pytest.approx(0.9, abs=0.03)
+    assert "Seite" not in words and counts == {"kept": 11, "not English": 1}
+
+
+def test_a_large_wet_file_is_sampled_from_end_to_end(monkeypatch):
+    monkeypatch.setattr(web, "PASSAGES", 200)
+    passages = methods("01_preprocess").equal_passages(["a" * 10**6, "b" * 10**6])
+    assert len(passages) == 200 and 80 < sum("b" in passage for passage in passages) < 120
+
+
+def test_prompts_from_several_wet_files_are_cut_evenly_over_pages(tmp_path):
+    (tmp_path / "a.wet").write_bytes(b"".join(wet(("long " * 18_000, "eng"))))
+    (tmp_path / "b.wet").write_bytes(b"".join(wet(*[("tiny " * 200, "eng")] * 9)))
+    prompts, counts = naive_prompts(tmp_path)
+    assert sum("long" in prompt for prompt in prompts) / 2000 == pytest.approx(0.1, abs=0.03)
+    assert counts == {"kept": 10}
 
 
 def test_no_english_is_an_error(tmp_path):

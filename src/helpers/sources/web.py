@@ -98,22 +98,34 @@ def pages(locations: Sequence[str]) -> Pages:
                     )
 
 
+def is_one_wet_file(locations: Sequence[str]) -> bool:
+    if len(locations) != 1 or not catalog.is_local(locations[0]):
+        return False
+    paths = catalog.files_in(Path(locations[0]))
+    return len(paths) == 1 and is_wet(paths[0])
+
+
+def english_pages(locations: Sequence[str], dropped: Counter[str]) -> Iterator[str]:
+    """With their white space collapsed. The other pages are counted in `dropped`."""
+    has_english = False
+    for page in pages(locations):
+        if isinstance(page, Dropped):
+            dropped[page.reason] += 1
+        else:
+            has_english = True
+            yield " ".join(page.split())
+    if not has_english:
+        raise InputError("Source `prompts` holds no English text.")
+
+
 def passages(locations: Sequence[str]) -> tuple[list[str], Counter[str]]:
     """A random stretch from each of a random sample of pages, and what was dropped."""
     rng = random.Random(0)
     kept: list[str] = []
     dropped: Counter[str] = Counter()
-    seen = 0
-    for page in pages(locations):
-        if isinstance(page, Dropped):
-            dropped[page.reason] += 1
-            continue
-        text = " ".join(page.split())
+    for seen, text in enumerate(english_pages(locations, dropped), 1):
         start = rng.randrange(max(1, len(text) - PASSAGE_CHARACTERS))
-        seen += 1
         slot = len(kept) if len(kept) < PASSAGES else rng.randrange(seen)
         if slot < PASSAGES:
             kept[slot : slot + 1] = [text[start : start + PASSAGE_CHARACTERS]]
-    if not kept:
-        raise InputError("Source `prompts` holds no English text.")
     return kept, dropped
