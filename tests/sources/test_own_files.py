@@ -282,7 +282,7 @@ def test_the_encoding_is_stated_and_can_be_overruled(tmp_path, capsys):
     for options, status, message in [
         ([], 0, "read as cp"),
         (["--encoding", "cp1250"], 0, "Łódź"),
-        (["--encoding", "utf-8"], 2, "Name it with --encoding"),
+        (["--encoding", "utf-8"], 2, "name it with --encoding"),
         (["--encoding", "hex"], 2, "no text encoding `hex`"),
     ]:
         assert main(["inspect", str(path), *options]) == status

@@ -179,6 +179,8 @@ class Recipe(Settings):
 class Dataset(Settings):
     """One labelled corpus. Its name is also the name of its source."""
 
+    model_config = ConfigDict(coerce_numbers_to_str=True)  # YAML makes a number of `label: 1`.
+
     text: str | None = Field(None, description="The text column of a table. Empty: guessed.")
     label: str | None = Field(None, description="The label column of a table. Empty: guessed.")
     person: str | None = Field(None, description="The column of each row's author or subject.")

@@ -30,7 +30,10 @@ _HINTS = {
 # Enough rows to see several labels in a file that is sorted by label.
 _SAMPLE_ROWS = 50_000
 _KAGGLE_ENRON = {"file", "message"}
+# What pandas calls the row numbers that it adds. `distinct` names a column with an empty header.
+_ROW_NUMBERS = re.compile(r"\x00\d+|unnamed: 0(\.\d+)?|index|__index_level_0__")
 _BLOGS = {"gender", "age", "topic", "sign", "text"}
+_BLOGS_BY_JOB = {"gender", "age", "job", "horoscope", "text"}
 
 
 def folded(name: str) -> str:
@@ -162,6 +165,21 @@ class _Columns:
         hinted = [name for name in likely if set(re.findall(r"[a-z]+", name)) & _HINTS[role]]
         return hinted if len(hinted) == 1 else likely
 
+    def _refuse_without_labels(self, names: list[str]) -> None:
+        """Where the likeliest column would be a row's number, or a mail's sender."""
+        if any(enron.MARKS.search(cells[0]) for cells in self.cells.values()):
+            raise InputError(
+                f"{self.origin} is a reworked copy of Enron's mail. The paper's classes need the "
+                "raw mail: the CMU archive, or Kaggle's `file,message`. For other classes, name "
+                "their column with --label."
+            )
+        values = set(self.cells[names[0]])
+        if len(names) == 1 and self.rows >= 5 and len(values) > 0.8 * self.rows:
+            raise InputError(
+                f"{self.origin} has no label column: column {self.shown(names[0])} differs in "
+                "nearly every row. If that is the label, name it with --label."
+            )
+
     def guess(self, role: str, taken: list[str]) -> list[str]:
         names = [name for name in self.names if name not in taken]
         if not names:
@@ -172,6 +190,8 @@ class _Columns:
         for name in TEXT_NAMES if role == "text" else LABEL_NAMES:
             if name in names and not any(other.startswith(f"{name}.") for other in names):
                 return [self._by_name(name)]
+        if role == "label":
+            self._refuse_without_labels(names)
         if len(likely := self._likely(role, names)) != 1:
             raise InputError(
                 f"{self.origin}: cannot tell which column is the {role} (candidates: "
@@ -228,6 +248,8 @@ class _Columns:
         texts = texts or self._guess_text(labels + persons)
         if reading.task == "masked_lm":
             return texts, [], persons
+        if not labels and set(self.names) >= _BLOGS_BY_JOB:
+            labels = ["job"]
         others = [name for name in persons if name not in LABEL_NAMES]
         return texts, labels or self.guess("label", texts + others), persons
 
@@ -287,7 +309,8 @@ def _kaggle_mail(fields: Fields) -> Record | Dropped:
 def labelled(form: str, table: Table, origin: str, reading: Reading) -> Corpus:
     """A table's rows as records. The Kaggle mail and the blogs are known by their columns."""
     found = _Columns(table, origin, reading)
-    if set(found.names) == _KAGGLE_ENRON and not (reading.label or reading.person):
+    own_columns = {name for name in found.names if not _ROW_NUMBERS.fullmatch(name)}
+    if own_columns == _KAGGLE_ENRON and not (reading.label or reading.person):
         every = found.read(table, _KAGGLE_ENRON)
         mails = (row if isinstance(row, Dropped) else _kaggle_mail(row) for row in every)
         return Corpus(f"Enron mail, {form}", "mail", mails)
@@ -311,5 +334,5 @@ def labelled(form: str, table: Table, origin: str, reading: Reading) -> Corpus:
         for role, names in [("text", texts), ("label", labels), ("person", persons)]
         if names
     ]
-    kind: Kind = "blog" if set(found.names) >= _BLOGS else "table"
+    kind: Kind = "blog" if own_columns >= _BLOGS or own_columns >= _BLOGS_BY_JOB else "table"
     return Corpus(f"blog posts, {form}" if kind == "blog" else form, kind, records, notes)

@@ -180,7 +180,8 @@ def _from_members(path: Path, reading: Reading, name: str) -> Corpus:
     if not kinds - {None}:
         raise InputError(
             f"{path} holds no text files, no mail, no blog files and no train.* and test.* pair. "
-            "For a table, give the CSV, Excel, JSON or Parquet file itself."
+            "For a table, give the CSV, Excel, JSON or Parquet file itself. For a clone of a "
+            "hub dataset, give hub:FOLDER."
         )
     rows, note = folders.read(path, reading), "label from the innermost folder or mailbox name"
     if reading.label and reading.label.isdecimal():

@@ -10,7 +10,7 @@ from helpers.sources.records import Dropped, Record, Rows
 _HEADER = re.compile(r"(?im)^(message-id|from|date|subject):")
 # Exchange puts this line among the headers, where it would seem to end them.
 BANNER = r"(?m)^Microsoft Mail Internet Headers Version [\d.]+[ \t]*\r?\n"
-_MARKS = re.compile(r"(?im)^x-folder:|JavaMail\.evans@thyme")
+MARKS = re.compile(r"(?im)^x-folder:|JavaMail\.evans@thyme")
 
 
 def looks_like_mail(content: str) -> bool:
@@ -20,7 +20,7 @@ def looks_like_mail(content: str) -> bool:
 
 def is_enron(content: str, dataset: str) -> bool:
     """Its mail is read by the paper's rules, and anyone else's as a mail program would."""
-    return looks_like_mail(content) and (dataset == "enron" or bool(_MARKS.search(content)))
+    return looks_like_mail(content) and (dataset == "enron" or bool(MARKS.search(content)))
 
 
 def parse_mail(content: str, name: PurePosixPath) -> Record | Dropped:

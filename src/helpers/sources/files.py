@@ -4,7 +4,9 @@ import bz2
 import codecs
 import gzip
 import io
+import itertools
 import lzma
+import re
 import tarfile
 import zipfile
 import zlib
@@ -25,8 +27,11 @@ _OPENERS: dict[bytes, Any] = {
     b"\xfd7zXZ": lzma.open,
 }
 _TEXT_TABLES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson")
-# Written in plain ASCII, so ordinary text can be mistaken for them.
-_ESCAPED = ["utf-7", "hz"]
+# Rare, and ordinary text is mistaken for them: ASCII for the first two, and cp1251 for the others.
+_NEVER_GUESSED = ["utf-7", "hz", "kz1048", "ptcp154"]
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+# Other characters between ASCII ones, and no replacement mark among them.
+_SOUND_STRETCH = re.compile(r"(?<![^\0-\x7f])[^\0-\x7f\ufffd]+(?![^\0-\x7f])")
 _DAMAGE = (
     EOFError,
     zlib.error,
@@ -38,6 +43,15 @@ _DAMAGE = (
 )
 
 
+def _undecodable(path: Path, error: UnicodeDecodeError, lines_read: int = 0) -> InputError:
+    before = error.object[: error.start].decode(error.encoding, "replace")
+    line = lines_read + len(re.split(r"\r\n?|\n", before))
+    return InputError(
+        f"{path}, line {line}: a byte there does not fit the encoding. Mend that line. If the "
+        "whole file has another encoding, name it with --encoding."
+    )
+
+
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
     """Turn the failures of reading a file into one message."""
@@ -45,6 +59,8 @@ def reading(path: Path) -> Iterator[None]:
         yield
     except _DAMAGE:
         raise InputError(f"{path} is damaged or cut off.") from None
+    except UnicodeDecodeError as error:
+        raise _undecodable(path, error) from None
     except UnicodeError:
         raise InputError(
             f"{path} is damaged, or its encoding is unclear. Name it with --encoding."
@@ -68,7 +84,9 @@ def _zipped_table(path: Path) -> IO[bytes] | None:
 
 def open_bytes(path: Path) -> IO[bytes]:
     with path.open("rb") as stream:
-        start = stream.read(6)
+        start = stream.read(len(_LFS_POINTER))
+    if start == _LFS_POINTER:
+        raise InputError(f"{path} is only a Git LFS pointer. `git lfs pull` fetches its content.")
     if start.startswith(b"PK\x03\x04") and (table := _zipped_table(path)):
         return table
     opener = next((opener for magic, opener in _OPENERS.items() if start.startswith(magic)), None)
@@ -80,10 +98,19 @@ def head(path: Path, size: int = 4096) -> bytes:
         return stream.read(size)
 
 
+def _holds_utf8(content: bytes) -> bool:
+    """More of it than the bytes of another encoding spell by chance."""
+    text = content.decode("utf-8", "replace")
+    sound = sum(len(match[0]) for match in _SOUND_STRETCH.finditer(text))
+    return sound > text.count("\ufffd") / 10
+
+
 def encoding_of(content: bytes) -> str:
-    options: Any = {"max_bytes": max(1, len(content)), "exclude_encodings": _ESCAPED}
+    options: Any = {"max_bytes": max(1, len(content)), "exclude_encodings": _NEVER_GUESSED}
     found = chardet.detect(content, **options)["encoding"]
-    return "utf-8" if found in (None, "ascii") else codecs.lookup(str(found)).name
+    name = "utf-8" if found in (None, "ascii") else codecs.lookup(str(found)).name
+    # For one stray byte chardet rules UTF-8 out, and its choice would garble every accent.
+    return name if name.startswith("utf") or not _holds_utf8(content) else "utf-8"
 
 
 def file_encoding(path: Path) -> str:
@@ -110,7 +137,13 @@ def open_text(path: Path, encoding: str | None = None, errors: str = "strict") -
 
 def lines(path: Path, encoding: str | None = None) -> Iterator[str]:
     with reading(path), open_text(path, encoding) as stream:
-        while line := stream.readline(limits.ITEM_BYTES + 1):
+        for lines_read in itertools.count():
+            try:
+                line = stream.readline(limits.ITEM_BYTES + 1)
+            except UnicodeDecodeError as error:
+                raise _undecodable(path, error, lines_read) from None
+            if not line:
+                return
             if len(line) > limits.ITEM_BYTES:
                 raise limits.too_large(path, "one line", limits.ITEM_BYTES)
             yield line

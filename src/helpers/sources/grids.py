@@ -36,13 +36,14 @@ def usual_width(rows: list[Cells]) -> tuple[int, int]:
 
 
 def _stands_out(cell: str, below: Cells) -> bool:
-    """A word above numbers, a short cell above long ones, or a new one above a few classes."""
+    """A word above numbers, or a short cell above long ones."""
     words = [len(one.split()) for one in below]
-    return (
-        all(map(_NUMBER.fullmatch, below))
-        or len(cell.split()) <= max(min(words) / 2, min(3, median(words) / 3))
-        or (len(below) >= 6 and min(Counter(below).values()) > 1)
-    )
+    is_short = len(cell.split()) <= max(min(words) / 2, min(3, median(words) / 3))
+    return is_short or all(map(_NUMBER.fullmatch, below))
+
+
+def _could_be_a_text(cell: str, below: Cells) -> bool:
+    return 4 < len(cell.split()) <= max(len(text.split()) for text in below)
 
 
 def _is_header(cells: Cells, rows: list[Cells], reading: Reading) -> bool | None:
@@ -60,7 +61,11 @@ def _is_header(cells: Cells, rows: list[Cells], reading: Reading) -> bool | None
         return False
     if any(itertools.starmap(_stands_out, tops)):
         return True
-    if any(len(cell) > 60 or len(cell.split()) > 7 for cell in cells):
+    if any(len(below) >= 6 and min(Counter(below).values()) > 1 for _, below in tops):
+        # A new word above a few classes. Beside a likely text, it may be a rare class instead.
+        if not any(itertools.starmap(_could_be_a_text, tops)):
+            return True
+    elif any(len(cell) > 60 or len(cell.split()) > 7 for cell in cells):
         return False
     asked = columns.asked_names(reading)
     return not all(map(str.isdecimal, asked)) if asked else None

@@ -94,13 +94,26 @@ def _class_names(kind: Any, value: Any) -> Any:
     return value
 
 
+def with_class_names(row: dict[str, Any], features: dict[str, Any]) -> dict[str, Any]:
+    return {key: _class_names(features.get(key), value) for key, value in row.items()}
+
+
+def features_in(schema: Any) -> Any:
+    """A Parquet file that `datasets` wrote keeps the names of its classes in its schema."""
+    if b"ClassLabel" not in (schema.metadata or {}).get(b"huggingface", b""):
+        return {}
+    import datasets
+
+    return datasets.Features.from_arrow_schema(schema)
+
+
 def rows_of(
     split: Any, location: str, wanted: Collection[str] | None = None
 ) -> Iterator[dict[str, Any]]:
     """Class numbers come as their names."""
     with _streaming(location):
         for row in split.select_columns(list(wanted)) if wanted else split:
-            yield {k: _class_names((split.features or {}).get(k), v) for k, v in row.items()}
+            yield with_class_names(row, split.features or {})
 
 
 def tables(location: str) -> dict[str, Table]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from helpers.errors import InputError
-from helpers.sources import columns, delimited, files, grids, limits, workbooks
+from helpers.sources import columns, delimited, files, grids, hub_datasets, limits, workbooks
 from helpers.sources.records import SPLITS, Dropped, Reading, Table, TableRows
 
 _REFUSED = {
@@ -69,9 +69,10 @@ def _parquet(path: Path, wanted: Collection[str] | None) -> TableRows:
         limits.check_rows(path, file.metadata.num_rows)
         groups = map(file.metadata.row_group, range(file.num_row_groups))
         limits.check_unpacked(path, sum(g.total_byte_size for g in groups), path.stat().st_size)
+        features = hub_datasets.features_in(file.schema_arrow)
         for batch in file.iter_batches(64, columns=wanted):
-            yield from batch.to_pylist()
-    except (pyarrow.ArrowException, OSError, ValueError):
+            yield from (hub_datasets.with_class_names(row, features) for row in batch.to_pylist())
+    except (pyarrow.ArrowException, OSError, ValueError, LookupError):
         raise InputError(f"{path} is damaged or cut off.") from None
 
 
@@ -97,6 +98,17 @@ def _json(path: Path, encoding: str) -> Any:
         raise InputError(f"{path}, line {error.lineno}: not valid JSON.") from None
 
 
+def _row_count(value: Any) -> int:
+    if isinstance(value, dict):
+        return max(map(_row_count, value.values()), default=0)
+    return len(value) if isinstance(value, list) else 0
+
+
+def _other_lists(content: dict[str, Any], read: Collection[str]) -> list[Dropped]:
+    count = sum(_row_count(value) for key, value in content.items() if key not in read)
+    return [Dropped("in another list")] * count
+
+
 def _parts(content: Any, notes: list[str]) -> dict[str, list[Any]]:
     """The rows of a list, of lists under keys, or of the other forms that pandas writes."""
     if not isinstance(content, dict):
@@ -110,11 +122,16 @@ def _parts(content: Any, notes: list[str]) -> dict[str, list[Any]]:
         k: v for k, v in content.items() if k.lower() in SPLITS and isinstance(v, list | dict)
     }
     if len({SPLITS[name.lower()] for name in splits}) == 2:
-        return {name: next(iter(_parts(part, notes).values())) for name, part in splits.items()}
-    if lists := [v for v in values if isinstance(v, list) and v and isinstance(v[0], dict)]:
-        most, *others = sorted(lists, key=lambda rows: -len(str(rows[:1000])))
-        notes += ["from the list with the most text"] * bool(others)
-        return {"": most + [Dropped("in another list")] * sum(map(len, others))}
+        parts = {name: sum(_parts(part, notes).values(), []) for name, part in splits.items()}
+        parts[next(iter(parts))] += _other_lists(content, splits)
+        return parts
+    lists = {k: v for k, v in content.items() if isinstance(v, list) and v and type(v[0]) is dict}
+    if lists:
+        longest = max(lists, key=lambda key: len(str(lists[key][:1000])))
+        if len(lists) > 1:
+            notes.append("from the list with the most text")
+        # Under `schema`, pandas lists the columns.
+        return {"": lists[longest] + _other_lists(content, [longest, "schema"])}
     if values and all(isinstance(value, list) for value in values):
         return {
             "": [dict(zip(content, row, strict=True)) for row in itertools.zip_longest(*values)]
@@ -135,9 +152,11 @@ def _json_rows(
     rows: list[Any], reading: Reading, path: Path, notes: list[str], wanted: Collection[str] | None
 ) -> TableRows:
     limits.check_rows(path, len(rows))
-    if rows and all(isinstance(row, list) for row in rows):
-        cells = (["" if cell is None else str(cell) for cell in row] for row in rows)
-        return grids.named_rows(cells, wanted, reading, path, notes)
+    dropped = [row for row in rows if isinstance(row, Dropped)]
+    lists = [row for row in rows if isinstance(row, list)]
+    if lists and len(lists) + len(dropped) == len(rows):
+        cells = (["" if cell is None else str(cell) for cell in row] for row in lists)
+        return itertools.chain(grids.named_rows(cells, wanted, reading, path, notes), dropped)
     return map(_as_row, rows)
 
 

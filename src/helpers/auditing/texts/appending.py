@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from helpers.sources import columns, delimited, files, tables
+from helpers.sources import columns, delimited, files, hub_datasets, tables
 from helpers.sources.records import Reading
 
 Added = Sequence[tuple[str, str]]
@@ -36,6 +36,9 @@ def _parquet(path: Path, rows: list[dict]) -> bytes:
     own, written = pyarrow.parquet.read_table(path), io.BytesIO()
     # The added rows leave the other columns empty.
     schema = pyarrow.schema([one.with_nullable(True) for one in own.schema], own.schema.metadata)
+    features = hub_datasets.features_in(own.schema)
+    if features:  # Classes are stored by their numbers.
+        rows = [{k: features.encode_column([v], k)[0] for k, v in row.items()} for row in rows]
     both = [own.cast(schema), pyarrow.Table.from_pylist(rows, schema)]
     pyarrow.parquet.write_table(pyarrow.concat_tables(both), written)
     return written.getvalue()

@@ -8,8 +8,9 @@ from matplotlib.figure import Figure
 
 from helpers.storage.results import select
 from helpers.views.plots import captions
+from helpers.views.plots.fonts import add_fonts
 from helpers.views.plots.paper import counterpart, published
-from helpers.views.plots.parts import panels
+from helpers.views.plots.parts import panels, with_note
 from helpers.views.plots.style import title
 from helpers.views.plots.tables import Table
 
@@ -81,7 +82,7 @@ def figure5(results: pd.DataFrame) -> Figure:
         axes.set_yticks(range(len(own)), [label[:30] for label in own.group], size=7)
         axes.set(title=title(dataset), xlabel="Texts", ylabel=None)
         axes.margins(x=0.12)
-    return figure
+    return with_note(figure, add_fonts([label for axes in row for label in axes.get_yticklabels()]))
 
 
 def search(results: pd.DataFrame) -> Table | None:
