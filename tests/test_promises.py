@@ -43,6 +43,7 @@ COMMANDS = [
     "audit --train a --task tagging",
     f"repair --train a --model m --share labels --epsilon 1 --texts --fail-on-leak {RUNNING}",
     "export dp_head --study s --texts --out d",
+    "audit --train a --trust-inputs",
 ]
 PARAMETERS = {
     "01_preprocess 02_entities 02b_controls": {"dataset"},
@@ -124,6 +125,7 @@ def test_a_stored_study_opens_whole(archive, tmp_path):
     for arguments in (["figures", "smoke"], ["status"], ["clean"]):
         run = entleak(*arguments, cwd=tmp_path)
         assert run.returncode == 0 and "cannot be checked" not in run.stdout, run.stderr
+    assert "it has results, from an earlier release" in succeeds("status", cwd=tmp_path)
     assert (folder / "figure3.png").exists() and all(map(store.whole_manifest, jobs))
     assert (folder / "report.html").exists() == ("provenance" in stored)
     if "provenance" in stored:

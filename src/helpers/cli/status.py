@@ -4,7 +4,9 @@ from argparse import Namespace
 from collections import Counter
 from pathlib import Path
 
+from helpers import __version__
 from helpers.errors import InputError
+from helpers.models.hub import read_json
 from helpers.pipeline import stored
 from helpers.pipeline.estimates import size
 from helpers.pipeline.plan import Plan
@@ -48,11 +50,24 @@ def _state(plan: Plan, job: Job) -> tuple[str, str]:
     return ("stopped", "goes on at the next run") if stopped else ("waiting", "")
 
 
+def _is_of_an_earlier_release(figures: Path) -> bool:
+    """Releases before 0.4 wrote no provenance.json."""
+    path = figures / "provenance.json"
+    release = read_json(path)["versions"]["entleak"] if path.is_file() else None
+    return (figures / "results.csv").is_file() and release != __version__
+
+
 def status(where: Store) -> str:
     lines = []
     for study_file in study_files(where):
         try:
             study = studies.load_study(str(study_file))
+            if _is_of_an_earlier_release(where.figures(study.name)):
+                lines.append(
+                    f"{study.name}: it has results, from an earlier release. They still open, but "
+                    "a new run starts from the first job."
+                )
+                continue
             if stored.lacks_inputs(study, where):
                 plan: Plan = (kept := stored.StoredPlan(study, where))
                 count = sum(bool(kept.stored(job)) for job in plan.jobs)
