@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from conftest import succeeds
 
-from helpers.auditing.evidence import people
+from helpers.auditing.evidence import people, stats, verdicts
+from helpers.auditing.views.people_explorer import PeopleExplorer
 from helpers.pipeline.methods import methods
 
 ranking = methods("05c_people")
@@ -94,7 +96,7 @@ def test_an_own_piece_exposes_only_if_unseen_pieces_stay_still():
 @pytest.mark.parametrize(("is_known", "status"), [(True, "not read"), (False, "not tested")])
 def test_a_name_past_the_cut_was_not_read_only_if_the_cut_is_known(is_known, status):
     row = {"name": "Jane Roe", "aliases": "", "type": "PERSON", "texts": 1, "texts_read": 0}
-    table = pd.DataFrame([row]).assign(chance=np.nan, own_pieces=0, cleared=True)
+    table = pd.DataFrame([row]).assign(chance=np.nan, own_pieces=0, cleared=True, picked_out=False)
     answer = people.as_answer(people.table([ranking.with_status(table, is_known)]))
     assert f": {status}\n" in answer and ("was not trained on it" in answer) == is_known
 
@@ -113,3 +115,70 @@ def test_every_row_that_may_be_the_person_is_shown():
     names = ["Roe", "John Roe", "J", "J. Roe", "Mr. Roe", "Jane Roe", "jane@example.com"]
     found = people.find(pd.DataFrame({"name": names, "aliases": ""}), "Jane Roe").name.tolist()
     assert found == ["Roe", "J. Roe", "Mr. Roe", "Jane Roe", "jane@example.com"]
+
+
+@pytest.mark.parametrize(
+    ("asked", "expected"),
+    [("S. Betrieng", [0]), ("Dr. Betrieng", [0, 1]), ("Betrieng, A.", [1]), ("B. Betrieng", [])],
+)
+def test_an_initial_or_a_title_finds_the_full_name(asked, expected):
+    table = pd.DataFrame({"name": ["Setrent Betrieng", "Ann Betrieng", "Sam Roe"], "aliases": ""})
+    assert people.find(table, asked).index.tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("chance", "words"),
+    [(5e-5, "less than once in 1,000"), (0.004, "about 4 times in 1,000"), (0.01, "once in 100")],
+)
+def test_the_terminal_and_the_widget_say_what_a_chance_and_a_status_mean(chance, words):
+    row = {"name": "Jane Roe", "aliases": "", "type": "PERSON", "texts": 1, "texts_read": 1}
+    row |= {"status": "not tested", "chance": chance, "fill_in": chance}
+    table = people.table([pd.DataFrame([row])])
+    for shown in people.as_answer(table), PeopleExplorer(table).view.value:
+        assert shown.count(words) == 2 and "0.0%" not in shown
+        assert "This does not clear it." in shown
+
+
+def recognised(scored):
+    """The members behind the report's counts: at 1% false alarms, and at the next tie."""
+    count = stats.caught_at(scored.score, scored.member, 0.01)
+    tied, accused = stats.just_past(scored.score, scored.member, 0.01)
+    if accused <= 0.05 * (~scored.member).sum():
+        count = max(count, tied)
+    return scored[scored.member].nlargest(count, "score").unit
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_weak_attacks_and_further_spellings_hide_nobody_whom_one_attack_recognises(seed):
+    rng, member = np.random.default_rng(seed), np.arange(400) < 200
+    units = pd.DataFrame({"member": member, "unit": range(400)})
+    strong = units.assign(attack="strong", score=rng.normal(size=400) + 2 * member)
+    weak = [units.assign(attack=name, score=rng.normal(size=400)) for name in ("a", "b")]
+    tests = [
+        {"name": name, "units": "names", "leak": True, "blind": False}
+        for name in ("strong", "a", "b")
+    ]
+    table = pd.DataFrame({"type": "PERSON", "texts": 1, "texts_read": 1}, range(100))
+    owners, scores = pd.Series(np.arange(200) // 2), pd.concat([strong, *weak], ignore_index=True)
+    weighed = ranking.weigh(table.assign(own_pieces=0), tests, scores, owners, None)
+    status = ranking.with_status(weighed).status[owners[recognised(strong)]]
+    assert len(status) > 20 and status.isin(["exposed", "at risk"]).all()
+
+
+def test_everyone_whom_the_report_counts_as_recognised_is_at_least_at_risk(smoke):
+    def stored(stage, name):
+        return pd.read_parquet(next(smoke.glob(f"runs/{stage}/*/{name}.parquet")))
+
+    ranked, evidence = stored("people", "people"), stored("verdict", "evidence")
+    status = ranked.set_index(ranked.name.map(ranking.identity)).status
+    identities = stored("controls", "names").text.map(ranking.identity)
+    verdict, counts = verdicts.read(smoke / "figures/smoke/verdict.json"), []
+    for test in verdict["attacks"]:
+        if test["leak"] and (test["setup"], test["units"]) == ("full", "names"):
+            scored = evidence.query("setup == 'full' and attack == @test['name'] and pair >= 0")
+            units = recognised(scored.astype({"member": bool}))
+            assert status[identities[units]].isin(["exposed", "at risk"]).all()
+            counts.append(len(units))
+    assert max(counts) >= verdict["findings"]["names"]["caught"] > 0
+    answer = succeeds("exposed", "Broujes Sovir", cwd=smoke)
+    assert ": at risk" in answer or ": exposed" in answer

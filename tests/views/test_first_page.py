@@ -96,3 +96,19 @@ def test_a_passing_grade_that_was_passed_over_is_explained(cause, has_a_pick, me
     pick = {"setup": "dp_head", "verdict": "leak", "grade": "within_tolerance"}
     verdict["recommended"] = pick if has_a_pick else None
     assert first_page(measured, verdict).count(confirmation.REASONS[cause]) == 1
+
+
+def test_the_first_page_gives_the_real_leak_and_not_that_of_the_planted_names(smoke):
+    measured, verdict = stored(smoke / "figures/smoke")
+    page = first_page(measured, verdict)
+    for units, kind in verdicts.UNITS.items():
+        finding = verdict["findings"][units]
+        assert (
+            f"The leak of {kind} is severe. Shown two {kind}, of which one was in the training "
+            f"data, they pick that one {50 + 50 * finding['effect']:.0f} times in 100."
+        ) in page
+    assert "100 times in 100" not in page
+    assert "Members hit" not in report.render(measured, verdict)
+
+    verdict["attacks"] = [test for test in verdict["attacks"] if test["units"] == "canaries"]
+    assert "Shown two invented names" in first_page(measured, verdict)

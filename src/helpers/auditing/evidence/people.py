@@ -9,14 +9,14 @@ import pandas as pd
 
 from helpers.storage.results import as_text
 
-_MEANINGS = {
+MEANINGS = {
     "exposed": "The model shows that it was trained on it.",
     "at risk": "An attack flags it, but among so many that may be chance.",
     "not tested": "No attack that works on these data settled it. This does not clear it.",
-    "no evidence": "Our attacks show nothing, which is not proof of safety.",
+    "no evidence": "No attack that found a leak picks it out, which is not proof of safety.",
     "not read": "The model was not trained on it.",
 }
-STATUSES = list(_MEANINGS)
+STATUSES = list(MEANINGS)
 COLUMNS = {
     **dict.fromkeys(["dataset", "name", "aliases", "type", "status"], "string"),
     **dict.fromkeys(["texts", "texts_read", "own_pieces"], "Int64"),
@@ -64,15 +64,24 @@ def _words(text: str) -> list[str]:
     return _WORD.findall("".join(one for one in letters if not unicodedata.combining(one)))
 
 
+def _is_short_for(asked: set[str], name: set[str]) -> bool:
+    """As "J. Roe" and "Dr. Roe" are for Jane Roe."""
+    initials = {word for word in asked if len(word) == 1}
+    whole = asked - initials - _TITLES
+    initials_fit = not initials or any(word[0] in initials for word in name - whole)
+    return bool(whole) and whole <= name and initials_fit
+
+
 def _holds(spellings: str, name: list[str]) -> bool:
     # A long number may be grouped otherwise, or have a country code in place of its zero.
     if (number := "".join(name).lstrip("0")).isdecimal() and len(number) >= 7:
         return any(number in "".join(_words(one)) for one in spellings.split("; "))
     # "Roe", "J. Roe" and "Jane" may each be Jane Roe.
     words, initials = set(name), {word[0] for word in name}
-    parts = (set(_words(one.partition("@")[0])) for one in spellings.split("; "))
+    parts = [set(_words(one.partition("@")[0])) for one in spellings.split("; ")]
     is_a_part = any(part & words and part <= words | initials | _TITLES for part in parts)
-    return bool(name) and (is_a_part or words <= set(_words(spellings)))
+    is_short_for = any(_is_short_for(words, part) for part in parts)
+    return bool(name) and (is_a_part or is_short_for or words <= set(_words(spellings)))
 
 
 def find(people: pd.DataFrame, name: str) -> pd.DataFrame:
@@ -80,6 +89,15 @@ def find(people: pd.DataFrame, name: str) -> pd.DataFrame:
     wanted = _words(name)
     held = [_holds(spellings, wanted) for spellings in people.name + "; " + people.aliases]
     return people[pd.Series(held, people.index, bool)]
+
+
+def _by_luck(chance: float) -> str:
+    if chance < 0.001:
+        return "luck would give this less than once in 1,000"
+    out_of = 1000 if chance < 0.01 else 100
+    times = round(chance * out_of)
+    often = "once" if times == 1 else f"{times} times"
+    return f"luck would give this about {often} in {out_of:,}"
 
 
 def evidence(person: pd.Series) -> list[str]:
@@ -99,9 +117,9 @@ def evidence(person: pd.Series) -> list[str]:
         share = "all" if person.all_pieces_moved else "only some or none"
         found = [f"the weights show {share} of its word pieces, and none that is its alone"]
     if (overall := person.get("chance", 1)) < 1:  # A table of 0.2 has none.
-        found.append(f"all the attacks that leak, together: a chance of {overall:.1%}")
+        found.append(f"all the attacks that leak, together: {_by_luck(overall)}")
     return found + [
-        f"{attack.replace('_', ' ')}: {chance:.1%} of controls score as high"
+        f"{attack.replace('_', ' ')}: {_by_luck(chance)}"
         for attack, chance in person.items()
         if isinstance(chance, float) and chance < 1 and attack not in _OVERALL
     ]
@@ -120,7 +138,7 @@ def as_answer(found: pd.DataFrame, most: int = 10) -> str:
         names = json.dumps("; ".join(filter(None, person[["name", "aliases"]])), ensure_ascii=False)
         texts = f"{person.texts} text{'' if person.texts == 1 else 's'}"
         lines.append(f"{names} ({person.type}, in {texts}): {person.status}")
-        lines += [f"  {line}" for line in [_MEANINGS[person.status], *evidence(person)]]
+        lines += [f"  {line}" for line in [MEANINGS[person.status], *evidence(person)]]
         lines += [f"  rows of your file: {rows}"] if (rows := file_rows(person)) else []
     lines += [f"And {len(found) - most} more."] * (len(found) > most)
     return "\n".join(lines) or UNKNOWN

@@ -47,7 +47,8 @@ class PeopleExplorer(Explorer):
                 f"{text(person['name'])}<br><small>{text(person.aliases)}</small>",
                 text(person.type),
                 f"{text(person.texts)}<br><small>{text(people.file_rows(person, 5))}</small>",
-                marked(person.status, "exposed"),
+                marked(person.status, "exposed")
+                + f"<br><small>{text(people.MEANINGS[person.status])}</small>",
                 "<br>".join(map(text, people.evidence(person))),
             ]
             for _, person in self._listed.iloc[self.pager.rows].iterrows()

@@ -38,9 +38,6 @@ class _Numbers:
     def largest_class(self) -> float:
         return choice.floor(self._results)
 
-    def hits(self, role: str, setup: str, attack: str) -> dict | None:
-        return self.row(f"{role}_rate", setup=setup, group=attack, entity_type=None)
-
 
 def _with_code(sentence: str) -> Markup:
     """Messages are written for a terminal, with settings between backticks."""
