@@ -1,16 +1,22 @@
 """An exported head gives its own logits by every way of opening it, or refuses."""
 
+import re
+
 import ordinary
 import pytest
 import torch
 import transformers
+from conftest import ROOT
 from sentence_transformers import SentenceTransformer
 
 from helpers.auditing.models import head_folder
 from helpers.auditing.models.sentences import Head, SentenceEncoder
+from helpers.auditing.views import card
 from helpers.models import loading
+from helpers.settings import studies
 from helpers.settings.config import Recipe
 from helpers.sources import synthetic
+from helpers.storage import results
 
 TEXTS = ["Hi", *(mail.text for mail in synthetic.corpus(40)), "word " * 200]
 CLASSES = ["a", "b", "c"]
@@ -43,7 +49,8 @@ def test_a_head_is_an_ordinary_classifier(name, machine, tokenizer, tmp_path):
     for dtype, room in [(torch.float32, 1e-4), (torch.float16, 0.05)]:
         model = transformers.AutoModelForSequenceClassification.from_pretrained(folder, dtype=dtype)
         torch.testing.assert_close(model(**inputs).logits.float(), expected, atol=room, rtol=0)
-    answers = transformers.pipeline("text-classification", str(folder), truncation=True)(TEXTS)
+    exec(card.loading_line(folder, with_pipeline=True), pasted := {})
+    answers = pasted["classify"](TEXTS)
     assert [one["label"] for one in answers] == [CLASSES[at] for at in expected.argmax(1)]
     torch.testing.assert_close(by_sentence_transformers(folder), expected, atol=1e-4, rtol=0)
 
@@ -59,6 +66,8 @@ def test_a_head_that_cannot_be_one_is_refused_by_pipeline(case, machine, tiny, t
     is_stock, expected = written(encoder, folder := tmp_path / "head")
     assert not is_stock
     torch.testing.assert_close(by_sentence_transformers(folder), expected, atol=1e-4, rtol=0)
+    exec(card.loading_line(folder, with_pipeline=False), pasted := {})
+    torch.testing.assert_close(torch.tensor(pasted["classify"](TEXTS)), expected, atol=1e-4, rtol=0)
     with pytest.raises((ValueError, OSError)):  # It would answer with a random classifier.
         transformers.pipeline("text-classification", str(folder))
 
@@ -67,3 +76,20 @@ def test_sentence_transformers_gives_no_other_numbers_for_any_other_model(tiny, 
     loading.export(loading.new_classifier(tiny, 3), tiny, CLASSES, 64, tmp_path)
     with pytest.raises(Exception):  # noqa: B017, since which one is that library's choice.
         by_sentence_transformers(tmp_path)
+
+
+def test_the_reports_line_loads_a_model_that_lies_below_another_out(tiny, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (weights := tmp_path / "weights").write_text("These name the folder.")
+    study, out = studies.load_study("repair"), tmp_path / "my results"
+    where = card.whereabouts(study, "data", "audited", weights, results.table([]), out)
+    loading.export(loading.new_classifier(tiny, 3), tiny, CLASSES, 64, out / where["folder"])
+    exec(where["loading"], pasted := {})
+    long, as_audited = pasted["classify"](["word " * 900, "word " * 62])
+    assert long == as_audited and str(tmp_path) not in where["loading"]
+
+
+def test_every_documented_pipeline_cuts_texts_as_the_audit_did():
+    pages = " ".join(page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
+    calls = re.findall(r"pipeline\(.text-classification[^)]*\)", pages)
+    assert calls and all("truncation=True" in call for call in calls)

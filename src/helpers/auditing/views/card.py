@@ -1,5 +1,7 @@
 """The model card of an exported model. It is written from the results, so it holds no name."""
 
+import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -31,18 +33,23 @@ def opens_with_pipeline(recipe: Recipe | None, own: pd.DataFrame) -> bool:
 
 
 def loading_line(folder: Path | str, with_pipeline: bool) -> str:
+    """Python that runs as it stands. No setting in a model's files can make `pipeline` truncate."""
+    path = json.dumps(str(folder), ensure_ascii=False)
     if with_pipeline:
-        return f'transformers.pipeline("text-classification", "{folder}", truncation=True)'
-    return f'sentence_transformers.SentenceTransformer("{folder}").encode(texts)'
+        opened = f'pipeline("text-classification", {path}, truncation=True)'
+        return f"from transformers import pipeline; classify = {opened}"
+    opened = f"SentenceTransformer({path}).encode"
+    return f"from sentence_transformers import SentenceTransformer; classify = {opened}"
 
 
 def whereabouts(
-    study: Study, dataset: str, setup: str, weights: Path, measured: pd.DataFrame
+    study: Study, dataset: str, setup: str, weights: Path, measured: pd.DataFrame, out: Path
 ) -> dict:
     """Where `repair` writes a model, and how to load it."""
     recipe = studies.recipe(study, dataset, setup) if setup != AUDITED else None
     folder, own = folder_of(study.name, setup, weights), measured[measured.setup.eq(setup)]
-    found = {"folder": folder, "loading": loading_line(folder, opens_with_pipeline(recipe, own))}
+    path = os.path.relpath(out / folder)  # A whole path would put the user's home into the report.
+    found = {"folder": folder, "loading": loading_line(path, opens_with_pipeline(recipe, own))}
     if recipe and recipe.stage == "head":
         found["encoder"] = "in a local folder" if is_folder(recipe.encoder) else recipe.encoder
     return found
