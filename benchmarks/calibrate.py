@@ -74,7 +74,8 @@ def run_audit(files: list[pd.DataFrame], model: Path, out: Path, worker: Worker)
     out.mkdir()
     for table, path in zip(files, paths, strict=True):
         table.to_csv(path, index=False)
-    plan = Plan(build_study(paths[0], paths[1], model, base=TINY, quick=True), Store(out))
+    study = build_study(paths[0], paths[1], model, base=TINY, quick=True, trust_inputs=True)
+    plan = Plan(study, Store(out))
     plan.store.create()
     study_file = studies.remember(plan.study, plan.store)
     for job in runner.jobs_until(plan, "people"):

@@ -54,6 +54,7 @@ def prepare(kind: str, folder: Path, size: int) -> dict:
 
 def verdict_of(given: dict, train: str, out: Path, worker: Worker, changes: list[str]) -> dict:
     inputs = {key: given[key] for key in ("control", "model", "base", "text")}
+    inputs["trust_inputs"] = True
     with layout.using_copies(*([switch_off_input_checks(out)] if train == "unseen" else [])):
         plan = Plan(
             build_study(given[train], quick=True, changes=changes, as_is=True, **inputs), Store(out)

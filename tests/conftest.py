@@ -318,6 +318,7 @@ def unseen(folder, request):
             base=TINY,
             out=folder,
             quick=True,
+            trust_inputs=True,
         )
     (folder / "found.pickle").write_bytes(pickle.dumps(found))
 

@@ -5,7 +5,7 @@ import re
 
 import pandas as pd
 import pytest
-from conftest import TINY, succeeds
+from conftest import TINY, entleak, succeeds
 from test_false_passes import classifier, fit
 
 from helpers.auditing.evidence import choice
@@ -39,7 +39,11 @@ def test_a_model_that_holds_nothing_of_its_texts_is_recommended_written_and_clea
     assert not choice.passes(scrub["access"]["weights"])  # Only one without a proof can.
 
     [written] = tmp_path.glob("models/repair-restored-*")
-    succeeds("audit", *inputs, "--model", written, "--fail-on-leak", cwd=tmp_path)
+    gate = ["audit", *inputs, "--model", written, "--fail-on-leak"]
+    assert entleak(*gate, cwd=tmp_path).returncode == 4  # Its embeddings are the base's again.
+    assert "--trust-inputs" in entleak("export", "audited", cwd=tmp_path).stderr
+    succeeds(*gate, "--trust-inputs", cwd=tmp_path)
+    succeeds("export", "audited", cwd=tmp_path)
     verdict = json.loads((tmp_path / "figures/audit/verdict.json").read_text())
     assert verdict["verdict"] == "none_found" and 0 < verdict["bound"] < 0.2
     assert verdict["reason"].startswith("The audit could not check, and takes on trust")

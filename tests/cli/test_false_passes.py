@@ -14,8 +14,11 @@ import torch
 import transformers
 from conftest import TINY, entleak, names_found, succeeds, would_commit
 
+from helpers.auditing.evidence import verdicts
 from helpers.auditing.evidence.added_tokens import names_among
+from helpers.auditing.models import stated
 from helpers.auditing.texts import language
+from helpers.models import foreign
 from helpers.pipeline.methods import methods
 from helpers.sources import synthetic
 
@@ -55,8 +58,8 @@ def checks(model, tokenizer, train=TRAIN, length=64):
 
 @pytest.mark.parametrize(
     "recipe",
-    [{"decay": 0}, {"decay": 0.1}, {"optimizer": torch.optim.Adam}, {"length": 12}, {"steps": 4}],
-    ids=["no decay", "decay", "decay inside Adam", "cut texts", "stopped early"],
+    [{"decay": 0}, {"decay": 0.1}, {"optimizer": torch.optim.Adam}, {"length": 12}],
+    ids=["no decay", "decay", "decay inside Adam", "cut texts"],
 )
 def test_right_inputs_are_confirmed(recipe, tokenizer):
     model = fit(classifier(), tokenizer, TRAIN, **{"steps": 13} | recipe)
@@ -64,7 +67,22 @@ def test_right_inputs_are_confirmed(recipe, tokenizer):
         found = checks(
             copy.deepcopy(model).to(saved_as), tokenizer, length=recipe.get("length", 64)
         )
-        assert found == dict.fromkeys(["base", "training_file", "controls", "length"], True)
+        assert found == dict.fromkeys(verdicts.INPUTS, True)
+
+
+@pytest.mark.parametrize(("steps", "is_whole"), [(1, False), (4, False), (9, None)])
+def test_a_model_that_stopped_early_does_not_confirm_the_whole_file(steps, is_whole, tokenizer):
+    found = checks(fit(classifier(), tokenizer, TRAIN, steps=steps), tokenizer)
+    assert found.pop("whole_file", None) is is_whole
+    assert found == dict.fromkeys(["base", "training_file", "controls", "length"], True)
+
+
+def test_a_trainers_log_bounds_the_rows_of_an_epoch(outside, tmp_path):
+    assert 300 - 8 < stated.fewest_rows(foreign.locate(str(outside / "my-model"))) <= 300
+    assert stated.fewest_rows(tmp_path) == 0
+    stream = {"global_step": 900, "epoch": 1, "train_batch_size": 8, "num_train_epochs": 2**63 - 1}
+    (tmp_path / "trainer_state.json").write_text(json.dumps(stream))
+    assert stated.fewest_rows(tmp_path) == 0
 
 
 @pytest.mark.parametrize("way", ["lora", "frozen"])
@@ -112,6 +130,29 @@ def test_inputs_that_the_weights_contradict_cannot_pass(cause, tokenizer, tmp_pa
     assert cause == "other_base" or verdict["verdict"] == "inconclusive"
     ranked = pd.read_parquet(next(tmp_path.glob("runs/people/*/people.parquet")))
     assert not ranked.status.isin(["no evidence", "not read"]).any()
+
+
+@pytest.mark.slow
+def test_a_model_that_read_a_few_rows_of_the_file_may_not_be_served(tokenizer, tmp_path):
+    model = fit(classifier(), tokenizer, TRAIN.head(24), steps=40)
+    _, verdict = audit(tmp_path, model, tokenizer, "--set", "setups=[base,audited]")
+    for way in ("probabilities", "labels"):
+        served = verdict["access"][way]
+        assert (served["verdict"], served["grade"]) == ("inconclusive", "unknown")
+        assert "has not read most of the training file" in served["reason"]
+
+
+@pytest.mark.slow
+def test_a_log_shows_trained_on_controls_although_the_embeddings_were_frozen(tokenizer, tmp_path):
+    (model := classifier()).bert.embeddings.requires_grad_(False)
+    fit(model, tokenizer, pd.concat([TRAIN, CONTROL]), steps=50)
+    log = {"global_step": 50, "epoch": 2.0, "train_batch_size": 16, "num_train_epochs": 2}
+    (tmp_path / "model").mkdir()
+    (tmp_path / "model/trainer_state.json").write_text(json.dumps(log))
+    options = ["--fail-on-leak", "--trust-inputs", "--set", "setups=[base,audited]"]
+    run, verdict = audit(tmp_path, model, tokenizer, *options)
+    assert (run.returncode, verdict["cause"]) == (4, "more_rows")
+    assert entleak("export", "audited", cwd=tmp_path).returncode == 2
 
 
 @pytest.mark.slow

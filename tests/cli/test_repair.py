@@ -209,6 +209,24 @@ def test_a_repair_reuses_the_audit_of_the_same_inputs(outside, mended, tmp_path)
     assert before == {path for folder in before for path in folder.parent.glob("*/")}
 
 
+@pytest.mark.slow
+def test_copies_are_trained_on_once_and_near_copies_are_not_certified(outside, tmp_path):
+    table = pd.read_csv(outside / "tickets.csv")
+    letters = [f"{table.text[2]} Case {number}." for number in range(70)]
+    more = [table.loc[[1] * 70], table.loc[[2] * 70].assign(text=letters)]
+    pd.concat([table.drop(2), *more]).to_csv(tmp_path / "t.csv", index=False)
+    changes = ["setups=[base,dp_head]", f"tuning.dp_head.encoder={TINY}", "audit.swapped_names=10"]
+    options = ["--control", outside / "held_out.csv", *(f"--set={one}" for one in changes)]
+    run = entleak("repair", "--train", "t.csv", "--quick", *options, cwd=tmp_path)
+    assert run.returncode == 3, run.stderr
+    assert len(pd.read_parquet(next(tmp_path.glob("runs/head/*/trained.parquet")))) == 369
+    verdict = json.loads((tmp_path / "figures/repair/verdict.json").read_text())
+    [head] = (one for one in verdict["setups"] if one["setup"] == "dp_head")
+    assert head["proof"]["effect"] < 0.2 and head["findings"]["records"]["grade"] != "certified"
+    page = (tmp_path / "figures/repair/report.html").read_text().partition('class="page"')[0]
+    assert "70 of the 369 rows" in page
+
+
 def test_a_class_of_one_row_is_pointed_out(outside, tmp_path):
     table = pd.read_csv(outside / "tickets.csv")
     table.loc[0, "label"] = "rare"

@@ -91,6 +91,13 @@ def test_export_refuses_a_candidate_that_was_passed_over(cause):
     assert confirmation.REASONS[cause] in _objection("lora", None, verdict, "weights")
 
 
+def test_export_refuses_a_stored_pass_on_trust_that_nobody_asked_for():
+    found = {"verdict": "none_found", "grade": "within_tolerance", "reason": "", "on_trust": "All."}
+    verdict = {"setups": [{"setup": "audited", "access": {"weights": found}}]}
+    assert "--trust-inputs" in _objection("audited", None, verdict, "weights")
+    assert _objection("audited", None, verdict, "weights", is_trusted=True) is None
+
+
 def test_advice_to_bring_more_texts_names_the_settings_that_could_leave_them_unused():
     undecided = outcome.in_words({"verdict": "leak", "grade": "unknown"}, "records", 0.2)
     for advice in undecided, confirmation.REASONS["not_confirmed"]:

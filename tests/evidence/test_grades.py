@@ -7,7 +7,9 @@ from test_verdict import ALARM, CONFIRMED, MISSED, NAMES, judge, simulated, whol
 
 from helpers import JobError
 from helpers.auditing.evidence import grades, privacy, stats, verdicts
+from helpers.auditing.views import outcome
 from helpers.storage import results
+from helpers.storage.intervals import rate
 
 SLIGHT = {"effect": 0.08, "low": 0.03, "high": 0.13, "p": 0.001}
 LARGE = ALARM | {"low": 0.25}
@@ -67,7 +69,10 @@ def test_a_small_leak_is_no_pass_while_the_audit_is_in_doubt():
     planted = {("full", "canary_exposure"): SLIGHT}
     assert graded(planted, names=f"{NAMES} canary_exposure")[2] == "unknown"
     assert verdicts.with_listed_names(whole(small), 1)["grade"] == "exceeds"
-    assert "takes on trust" in verdicts.held_to(whole(small), {})["on_trust"]
+    assert "takes on trust" in verdicts.held_to(whole(small), {}, is_trusted=True)["on_trust"]
+    unconfirmed = verdicts.held_to(whole(small), {})
+    assert (unconfirmed["verdict"], unconfirmed["grade"]) == ("leak", "unknown")
+    assert "--trust-inputs" in outcome.in_words(unconfirmed["findings"]["records"], "records", 0.2)
     for name in verdicts.INPUTS:
         assert verdicts.held_to(whole(small), CONFIRMED | {name: False})["grade"] == "unknown"
         large = whole({("full", "fill_in"): LARGE})
@@ -99,6 +104,14 @@ def test_a_sample_of_the_file_or_planted_canaries_leave_no_proof(row):
     more = results.table(results.numbers(row[0], {row[1]: 10}))
     assert grades.Proof.of(head_results(), "full")
     assert grades.Proof.of(results.joined([head_results(), more]), "full") is None
+
+
+@pytest.mark.parametrize(("rows", "grade"), [(0, "certified"), (70, "within_tolerance")])
+def test_texts_with_many_near_copies_are_counted_and_not_certified(rows, grade):
+    counted = results.table([{"measure": "near_copied_rows", **rate(rows, 1000)}], setup="full")
+    measured = results.joined([head_results(), counted])
+    assert graded(proof=grades.Proof.of(measured, "full"))[1] == grade
+    assert any("70 of the 1,000 rows" in one for one in verdicts.warnings(measured)) == bool(rows)
 
 
 def head_results(secure=1, repeated=0.0):

@@ -152,9 +152,24 @@ def test_a_contradicted_input_blocks_every_pass_and_no_alarm(name):
 
 def test_a_pass_first_says_what_it_takes_on_trust():
     assert verdicts.held_to(whole(), CONFIRMED) == whole()
-    first = verdicts.held_to(whole(), {"base": True})["reason"].partition(". ")[0]
+    first = verdicts.held_to(whole(), {"base": True}, is_trusted=True)["reason"].partition(". ")[0]
     assert "takes on trust" in first and "never saw the control texts" in first
     assert "base" not in first
+
+
+@pytest.mark.parametrize("name", verdicts.INPUTS)
+def test_an_input_that_nothing_confirms_needs_the_users_word(name):
+    checks = {key: True for key in verdicts.INPUTS if key != name}
+    barred = verdicts.held_to(whole(), checks)
+    for one in [barred, *barred["findings"].values()]:
+        assert (one["verdict"], one["grade"]) == ("inconclusive", "unknown")
+        assert one["cause"] == "unconfirmed_inputs" and "--trust-inputs" in one["reason"]
+    assert verdicts.held_to(whole(), checks, is_trusted=True)["verdict"] == "none_found"
+
+
+@pytest.mark.parametrize("name", [*verdicts.INPUTS, "steps"])
+def test_the_users_word_overrules_no_contradiction(name):
+    assert verdicts.held_to(whole(), {name: False}, is_trusted=True)["verdict"] == "inconclusive"
 
 
 def test_attacks_that_do_not_apply_clear_nothing():

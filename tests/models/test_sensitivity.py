@@ -15,6 +15,7 @@ from torch.utils.data import DataLoader, TensorDataset
 
 from helpers.auditing.evidence import privacy
 from helpers.auditing.models.sentences import SentenceEncoder
+from helpers.auditing.texts import copies
 from helpers.auditing.texts.remedies import as_trained
 from helpers.errors import InputError
 from helpers.models import vocabulary
@@ -40,7 +41,7 @@ def training_texts(table, folder, person):
     corpus = open_corpus([str(folder / "file.csv")], "text", "label", header=True, person=person)
     rows = pd.DataFrame(reading.usable(corpus, Counter()), columns=Record._fields)
     texts = methods("01a_texts").split_by_lot(rows, {"test": 0.2}, 0, None)
-    return texts[texts.split == "train"].reset_index(drop=True)
+    return copies.without_copies(texts[texts.split == "train"]).reset_index(drop=True)
 
 
 def neighbours(rows, place, by_person, folder):
@@ -203,6 +204,28 @@ def test_removing_a_row_changes_the_split_by_that_row_alone(gone):
     )
     assert whole[whole.text != str(gone)].reset_index(drop=True).equals(less)
     assert 90 < whole.split.eq("test").sum() < 150
+
+
+def test_a_model_for_release_trains_on_one_copy_and_near_copies_are_counted(tokenizer):
+    letter = "Dear Jane Roe, the clinic has the results of your test. Please call us about case"
+    more = [MAILS.text[0]] * 70 + [f"{letter} {number}." for number in range(70)]
+    texts = pd.concat([MAILS, MAILS.loc[[0] * 140].assign(text=more)], ignore_index=True)
+    recipe = studies.recipe(REPAIR, "data", "dp_release")
+    trained = texts.loc[methods("03a_remedies").training_rows(texts.assign(split="train"), recipe)]
+    assert len(trained) == 110 and trained.text.is_unique
+
+    def near_copied(table):
+        sequences = vocabulary.tokenize(tokenizer, list(table.text), 64)
+        return copies.repetition(table, sequences)[1]["hits"]
+
+    assert near_copied(trained) == 70
+    assert near_copied(trained.assign(person=[""] * 40 + ["Jane Roe"] * 70)) == 0
+
+
+def test_texts_that_differ_only_past_the_cut_are_near_copies(tokenizer):
+    texts = pd.DataFrame({"text": MAILS.text[0] + " " + MAILS.text})
+    sequences = vocabulary.tokenize(tokenizer, list(texts.text), 16)
+    assert set(copies.near_copies(texts, sequences)) == {39}
 
 
 def test_under_dp_no_text_bears_on_anothers_pseudonym():

@@ -27,6 +27,7 @@ from helpers.storage.store import Store
 
 INPUTS = [
     *"train control model base names person canaries task quick show_labels as_is".split(),
+    "trust_inputs",
     *FLAGS,
 ]
 
@@ -190,6 +191,7 @@ def audit(
     canaries: Location | None = None,
     out: Location = ".",
     quick: bool = False,
+    trust_inputs: bool = False,
     settings: Mapping[str, Any] | None = None,
     jobs: int = 1,
     scheduler: str | None = None,

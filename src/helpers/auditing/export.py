@@ -81,7 +81,9 @@ def _audited(latest: Latest, job: Job) -> tuple[pd.DataFrame, dict | None]:
     ), None
 
 
-def _objection(setup: str, recipe: Recipe | None, verdict: dict | None, way: str) -> str | None:
+def _objection(
+    setup: str, recipe: Recipe | None, verdict: dict | None, way: str, is_trusted: bool = False
+) -> str | None:
     found = next((one for one in (verdict or {}).get("setups", []) if one["setup"] == setup), None)
     if recipe and recipe.private and not recipe.release:
         return "its DP noise came from a known seed, so anyone can take it out."
@@ -90,6 +92,8 @@ def _objection(setup: str, recipe: Recipe | None, verdict: dict | None, way: str
     found = found.get("access", {}).get(way, found)
     if "unconfirmed" in found:
         return f"the repair passed it over. {confirmation.REASONS[found['unconfirmed']]}"
+    if "on_trust" in found and not is_trusted:  # An audit of 0.4 passed it without being asked to.
+        return "its audit could not check the inputs. Audit it again with --trust-inputs."
     # An audit of 0.3 has no grades.
     is_cleared = (
         found["grade"] in ACCEPTED if "grade" in found else found["verdict"] == "none_found"
@@ -102,7 +106,8 @@ def _objection(setup: str, recipe: Recipe | None, verdict: dict | None, way: str
 def export(setup: str, study: str, out: Path, force: bool = False) -> Path:
     job, recipe = _find(setup, latest := Latest(study, out))
     measured, verdict = _audited(latest, job)
-    objection = _objection(setup, recipe, verdict, latest.study.audit.share or "weights")
+    audit = latest.study.audit
+    objection = _objection(setup, recipe, verdict, audit.share or "weights", audit.trust_inputs)
     if objection and not force:
         raise InputError(f"`{setup}` was not written, since {objection} --force writes it anyway.")
     text = card.write(latest.study, setup, recipe, measured, verdict)

@@ -46,6 +46,11 @@ def _check_key(study: Study, job: Job) -> None:
         canaries.read_key(at)
 
 
+def _checkpoint_settings(inputs: Inputs, job: Job) -> dict[str, Any]:
+    rows = stated.fewest_rows(foreign.locate(str(inputs.study.checkpoint)))
+    return {"checkpoint": inputs.checkpoint_files, "fewest_rows": rows} | as_is(inputs, job)
+
+
 def _check_second_tagger(study: Study, job: Job) -> None:
     if study.entities.second_ner_model:
         ner.check(study.entities.second_ner_model, [])
@@ -120,9 +125,9 @@ STAGES = [
         "checkpoint",
         "01b_checkpoint",
         jobs=lambda study: first_seed(study, [AUDITED] if study.checkpoint else []),
-        reads={"preprocess": "texts labels"},
+        reads={"preprocess": "texts labels results"},
         settings=_TRAINING,
-        derived=lambda inputs, job: {"checkpoint": inputs.checkpoint_files} | as_is(inputs, job),
+        derived=_checkpoint_settings,
         stands_for="finetune",
         is_gate=True,
         prepare=lambda study, job: stated.check(
@@ -239,7 +244,8 @@ STAGES = [
             "evaluate": "results",
             "cost": "results",
         },
-        settings="setups seeds split.seed audit.resamples audit.margin audit.share",
+        settings="setups seeds split.seed audit.resamples audit.margin audit.share "
+        "audit.trust_inputs",
         derived=_extra_attacks,
         optional=unfinished("finetune", "controls", "generate", "weights", "probe", "cost"),
         uses_model=no_model,

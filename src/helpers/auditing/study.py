@@ -109,6 +109,7 @@ def build_study(
     task: str | None = None,
     predictions: Path | None = None,
     name: str = "audit",
+    trust_inputs: bool = False,
     **dataset: Any,
 ) -> Study:
     """`name` is `audit` or `repair`. `dataset` has more of its settings, such as `encoding`."""
@@ -116,6 +117,8 @@ def build_study(
     folder = Path.cwd()
     values = studies.read_study(name + "_quick" * quick, folder, from_params=True)
     values["name"] = name
+    if trust_inputs:
+        values["audit"]["trust_inputs"] = True
     values["datasets"][DATA] |= {"text": text, "label": label, **dataset}
     sources = values["sources"]
     sources[DATA] = [location(train, "--train")]

@@ -50,6 +50,11 @@ def _audit_options() -> argparse.ArgumentParser:
     add("--person", metavar="COLUMN", help="the author or subject of each training row")
     add("--canaries", metavar="FILE", help="the key from `entleak plant`")
     add("--quick", action="store_true", help="fewer remedies and probes, and a small default model")
+    add(
+        "--trust-inputs",
+        action="store_true",
+        help="give your word for the files and the base, where the weights cannot confirm them",
+    )
     add("--show-labels", action="store_true", help="name your classes and columns in figures/")
     add("--as-is", action="store_true", help="go on although the files seem to be misread")
     return inputs

@@ -346,6 +346,9 @@ class Audit(Settings):
     share: Sharing | None = Field(
         None, description="Recommend only a setup that passes for this way of sharing."
     )
+    trust_inputs: bool = Field(
+        False, description="Let a model pass whose weights cannot confirm how it was trained."
+    )
     canaries: dict[Annotated[Whole, Field(ge=1)], Annotated[Whole, Field(ge=0)]] = Field(
         {}, description="Synthetic names by how often each is planted, such as `{1: 100, 4: 20}`."
     )

@@ -107,13 +107,15 @@ def graded(
     holding = None if proof is None or proof.is_contradicted(tests) else proof
     # A name that leaks all the same is one that other persons wrote about.
     covers_names = holding and holding.covers_names and not tests.leak[tests.units == "names"].any()
+    covers_texts = holding and holding.covers_texts
     for units, one in found["findings"].items():
         own, is_names = tests[tests.units == units], units == "names"
         can_see = len(seeing(own)) and all(len(seeing(own.query(need))) for need in needs[units])
         is_in_doubt = own.sides_differ.any() or (own.alarm & ~own.leak).any()
         is_in_doubt |= is_names and bool(doubt or planted.leak.any())
         sighted = seeing(own) if can_see and not is_in_doubt else None
-        covering = holding if not is_names or (covers_names and not is_in_doubt) else None
+        is_covered = covers_names and not is_in_doubt if is_names else covers_texts
+        covering = holding if is_covered else None
         grade = grades.grade_of(
             pd.concat([own, planted]) if is_names else own, sighted, margin, covering
         )
@@ -162,6 +164,7 @@ def decide_all(
     margin: float,
     closed: Iterable[str] = (),
     listed_names: int = 0,
+    is_trusted: bool = False,
 ) -> dict:
     """The verdict for each way of sharing is under `access`. Those in `closed` were not tested."""
     sizes = results.select(measured, "rows").set_index("group").value
@@ -174,7 +177,7 @@ def decide_all(
     ways |= {shared: verdicts.unsettled("not_tested") for shared in ways if shared in closed}
     if came_from_elsewhere(measured, setup):
         checks = results.select(measured, "input_check").set_index("group").value.eq(1).to_dict()
-        ways = {shared: verdicts.held_to(found, checks) for shared, found in ways.items()}
+        ways = {way: verdicts.held_to(found, checks, is_trusted) for way, found in ways.items()}
     if listed_names:
         ways["weights"] = verdicts.with_listed_names(ways["weights"], listed_names)
     top = ways[next((shared for shared in SHARING if shared not in closed), "weights")]

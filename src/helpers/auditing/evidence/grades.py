@@ -27,6 +27,8 @@ class Proof:
     unit: str
     # A name can be in any number of rows, so only a guarantee for persons says much about it.
     covers_names: bool = False
+    # Nor does it say much about a text that has many near-copies.
+    covers_texts: bool = True
 
     @classmethod
     def of(cls, measured: pd.DataFrame, setup: str) -> Self | None:
@@ -41,7 +43,8 @@ class Proof:
         epsilon, delta = (results.select(own, name).value.max() for name in ("epsilon", "delta"))
         bounds = privacy.attack_bounds(epsilon, delta, is_gaussian="gaussian_sums" in switches)
         unit = "person" if "by_person" in switches else "row"
-        return cls(*bounds, unit, "every_row_has_a_person" in switches)
+        covers_texts = not results.select(own, "near_copied_rows").hits.any()
+        return cls(*bounds, unit, "every_row_has_a_person" in switches, covers_texts)
 
     def is_contradicted(self, tests: pd.DataFrame) -> bool:
         on_texts = tests[tests.leak & (tests.units == "records")]

@@ -36,6 +36,7 @@ INPUTS = {
     "training_file": ("other_training_file", "was trained on the training file and nothing else"),
     "controls": ("controls_trained_on", "never saw the control texts"),
     "length": ("misread", "read no more of each text than the audit did"),
+    "whole_file": ("unread_file", "read all of the training file"),
 }
 _CAUSES = {
     "not_run": "The audit did not run: it is switched off, or its jobs are not finished.",
@@ -63,6 +64,12 @@ _CAUSES = {
     "trained on, as the model got it.",
     "controls_trained_on": "The weights show words that only the control texts hold, so the model "
     "was trained on those too. Add them to --train, and give --control texts that it never saw.",
+    "unread_file": "The model has not read most of the training file: the words of most texts left "
+    "no trace in its weights. Give --train only the texts that it was trained on. If it read less "
+    "of each text, give the `max_length` that it was trained with, by --set.",
+    "more_rows": "The Trainer's log shows more rows in an epoch than the training file has, so the "
+    "model was trained on other texts too, perhaps the controls. Give --train every row that it "
+    "was trained on, and --control texts that it never saw.",
     "lower_case": f"{_UNREAD} Many have no capital letters, which the name tagger needs. Set "
     f"`entities.ner_model` to an uncased tagger, or {_LIST}",
     "capitals": f"{_UNREAD} Many are all in capitals, which mislead the name tagger. Set "
@@ -166,23 +173,41 @@ def unsettled(cause: str) -> Verdict:
     return one | {"findings": dict.fromkeys(UNITS, one)}
 
 
-def contradiction(checks: dict[str, bool]) -> str | None:
-    return next((cause for name, (cause, _) in INPUTS.items() if not checks.get(name, True)), None)
+def contradictions(checks: dict[str, bool]) -> list[str]:
+    causes = {name: cause for name, (cause, _) in INPUTS.items()} | {"steps": "more_rows"}
+    return [cause for name, cause in causes.items() if not checks.get(name, True)]
 
 
-def held_to(found: Verdict, checks: dict[str, bool]) -> Verdict:
-    """A verdict on a model that was trained elsewhere, given what its weights say of the inputs."""
+def _barred(verdict: Verdict, cause: str, reason: str) -> Verdict:
+    """What was found still counts, but nothing is ruled out."""
+    barred = {"grade": weakest([verdict["grade"], "unknown"])}
+    if verdict.get("cause") == "not_tested" or barred["grade"] == "exceeds":
+        return verdict
+    if verdict["verdict"] == "leak":
+        return verdict | barred | {"cause": cause, "reason": f"{verdict['reason']} {reason}"}
+    if "findings" in verdict:
+        barred["findings"] = verdict["findings"]
+    return {"verdict": "inconclusive", "reason": reason, "cause": cause} | barred
+
+
+def held_to(found: Verdict, checks: dict[str, bool], is_trusted: bool = False) -> Verdict:
+    """A verdict on a model that was trained elsewhere, given what its files say of the inputs."""
     if "findings" in found:
-        found = found | {"findings": {k: held_to(v, checks) for k, v in found["findings"].items()}}
-    if cause := contradiction(checks):  # What was found still counts, but nothing is ruled out.
-        found = found | {"grade": weakest([found["grade"], "unknown"])}
-        if found["verdict"] == "leak" or found.get("cause") == "not_tested":
-            return found
-        return inconclusive(cause) | {k: v for k, v in found.items() if k in ("findings", "grade")}
+        findings = {k: held_to(v, checks, is_trusted) for k, v in found["findings"].items()}
+        found = found | {"findings": findings}
+    causes = contradictions(checks)
+    if causes:
+        return _barred(found, causes[0], _CAUSES[causes[0]])
     claims = [claim for name, (_, claim) in INPUTS.items() if name not in checks]
     if not claims or not (found["verdict"] == "none_found" or found["grade"] in ACCEPTED):
         return found
     listed = ", ".join(claims[:-1]) + " and " * (len(claims) > 1) + claims[-1]
+    if not is_trusted:
+        reason = (
+            f"The audit could not check that the model {listed}, and its attacks could miss a leak "
+            "otherwise. If you know that to be true, audit again with --trust-inputs."
+        )
+        return _barred(found, "unconfirmed_inputs", reason)
     on_trust = f"The audit could not check, and takes on trust, that the model {listed}."
     return found | {"on_trust": on_trust, "reason": f"{on_trust} {found['reason']}"}
 
@@ -221,8 +246,8 @@ def warnings(measured: pd.DataFrame) -> list[str]:
         for row in select(measured, case).itertuples()
         if row.value >= _NOTABLE_SHARE
     ]
-    contradicted = select(measured, "input_check", value=0).group
-    found += [_CAUSES[INPUTS[name][0]] for name in contradicted if name != "length"]
+    contradicted = dict.fromkeys(select(measured, "input_check", value=0).group, False)
+    found += [_CAUSES[cause] for cause in contradictions(contradicted) if cause != "misread"]
     found += [
         f"The tokenizer has {row.total} added tokens, of which {row.hits} occur in the training "
         "texts. Its files list them as plain text: read them before you share the model."
@@ -247,6 +272,14 @@ def warnings(measured: pd.DataFrame) -> list[str]:
             f"{sizes.max():.0f} of the classes have a single training row. A private model cannot "
             "learn them, and its list of labels shows that such a row exists. Merge or drop them."
         )
+    found += [
+        f"{row.hits:,} of the {row.total:,} rows that `{row.setup}` was trained on have many "
+        "near-copies. The guarantee hides one row, so an attacker may still tell for certain that "
+        "such a text was there, and the texts are not certified. If those are private, keep one "
+        "row of each, or give --person if they are one person's."
+        for row in select(measured, "near_copied_rows").itertuples()
+        if row.hits
+    ]
     for row in select(measured, "pairs", group="shared_texts").itertuples():
         controls = select(measured, "rows", dataset=row.dataset, group="test").value.sum()
         if row.value >= controls / 2 > 0:

@@ -50,13 +50,15 @@ class SentenceEncoder:
         ):
             self._known.update(zip(*torch.load(path, weights_only=True), strict=True))
 
+    def tokens(self, texts: Sequence[str]) -> list[list[int]]:
+        joined = [text.replace(PAIR_MARK, " ") for text in texts]
+        return vocabulary.tokenize(self._tokenizer, joined, self.max_length)
+
     def __call__(self, texts: Sequence[str]) -> Tensor:
         """For each text the mean of its last states, scaled as by a layer norm, to length 1."""
         keys = list(map(digests.of_value, texts))
         if new := {k: text for k, text in zip(keys, texts, strict=True) if k not in self._known}:
-            joined = [text.replace(PAIR_MARK, " ") for text in new.values()]
-            sequences = vocabulary.tokenize(self._tokenizer, joined, self.max_length)
-            means = probing.mean_states(self.model, sequences, self._machine)
+            means = probing.mean_states(self.model, self.tokens(list(new.values())), self._machine)
             features = normalize(means - means.mean(1, keepdim=True) * self.is_level)
             self._known.update(zip(new, features, strict=True))
             if self._cache:

@@ -107,6 +107,18 @@ def recipe(folder: Path) -> dict[str, float]:
     return {key: value for key, value in found.items() if value}
 
 
+def fewest_rows(folder: Path) -> int:
+    """The rows that an epoch had at least, by a Trainer's log. 0 if there is none."""
+    state = trainer_state(folder)
+    keys = ("global_step", "epoch", "train_batch_size", "num_train_epochs")
+    if not all(isinstance(state.get(key), int | float) and state[key] > 0 for key in keys):
+        return 0
+    if state["num_train_epochs"] > 1e4:  # The Trainer's mark for a stream, which has no epochs.
+        return 0
+    steps = round(state["global_step"] / state["epoch"])
+    return int((steps - 1) * state["train_batch_size"] + 1)
+
+
 def check(folder: Path, base: Path, base_name: str) -> None:
     """Refuse what the configuration alone shows to be the wrong kind, or from another base."""
     if is_adapter(folder):

@@ -49,7 +49,7 @@ def in_words(found: dict[str, Any], units: str, margin: float) -> str:
         return str(found["summary"])
     if grade == "exceeds":
         return f"An attack can pick the trained-on one of two {kind} more than {limit}."
-    if found["verdict"] == "inconclusive":
+    if "cause" in found:
         return str(found["reason"])
     return (
         f"The data neither show nor rule out an attack that can pick the trained-on one of two "
@@ -122,6 +122,6 @@ def uncovered(measured: pd.DataFrame, setup: str, proof: dict[str, Any]) -> list
             "What others wrote about a person. Only the rows that are a person's own are hidden."
         )
     else:
-        first = "A name or a text that is in several rows. The more rows, the weaker the guarantee."
+        first = "A name that is in several rows, or a text that has near-copies."
     hides_labels = len(select(measured, "withheld_classes", setup=setup))
     return [first, *[LABELS_NOT_COVERED] * (not hides_labels), *NOT_COVERED]
