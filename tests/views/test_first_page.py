@@ -103,12 +103,11 @@ def test_the_first_page_gives_the_real_leak_and_not_that_of_the_planted_names(sm
     page = first_page(measured, verdict)
     for units, kind in verdicts.UNITS.items():
         finding = verdict["findings"][units]
-        assert (
-            f"The leak of {kind} is severe. Shown two {kind}, of which one was in the training "
-            f"data, they pick that one {50 + 50 * finding['effect']:.0f} times in 100."
-        ) in page
+        assert f"The leak of {kind} is severe. {finding['summary']}" in page
+        assert f"picks that one {50 + 50 * finding['effect']:.0f} times in 100" in page
     assert "100 times in 100" not in page
     assert "Members hit" not in report.render(measured, verdict)
 
     verdict["attacks"] = [test for test in verdict["attacks"] if test["units"] == "canaries"]
+    verdict["findings"] = verdicts.unsettled("only_canaries")["findings"]
     assert "Shown two invented names" in first_page(measured, verdict)
