@@ -13,7 +13,7 @@ MEANINGS = {
     "exposed": "The model shows that it was trained on it.",
     "at risk": "An attack flags it, but among so many that may be chance.",
     "not tested": "No attack that works on these data settled it. This does not clear it.",
-    "no evidence": "No attack that found a leak picks it out, which is not proof of safety.",
+    "no evidence": "The audit did not single it out, which is not proof of safety.",
     "not read": "The model was not trained on it.",
 }
 STATUSES = list(MEANINGS)
