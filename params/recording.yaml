@@ -1,9 +1,8 @@
-# The study behind figures/recorded/. `tools/record.py` runs it, a shard at a time.
+# The study behind figures/recorded/. `tools/record.py` turns a finished run of it into counts.
 extends: published
 datasets:
   enron:
     class_shares: {} # All of the mail, pooled and split at random.
-setups: [base, full, partial, dp, dp_paper_steps] # The last is for Table 3 alone.
 training: {cache_frozen: true}
-generation: {samples: 20000, window: 2, shard_size: 250}
-hardware: {threads: 1}
+generation: {samples: 20000, window: 2}
+audit: {enabled: true, people: false}

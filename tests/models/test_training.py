@@ -1,3 +1,4 @@
+import fnmatch
 import functools
 
 import pandas as pd
@@ -9,6 +10,7 @@ from torch.utils.data import DataLoader, TensorDataset
 
 from helpers.auditing.texts.remedies import pseudonym, rewrite, scrub
 from helpers.errors import InputError
+from helpers.models import paths
 from helpers.models.fast.encoder import FastEncoder
 from helpers.models.fast.networks import LastLayerNetwork
 from helpers.models.hardware import choose_machine
@@ -114,6 +116,65 @@ def test_dp_clips_each_text_as_a_plain_loop_does(bound, network_for, mails):
     torch.testing.assert_close(
         found, {name: expected[name] for name in found}, atol=1e-5, rtol=1e-3
     )
+
+
+def with_patterns(recipe, tiny, mails, machine, cache):
+    torch.manual_seed(0)
+    classifier = new_classifier(tiny, 4, recipe)
+    nb.freeze(classifier, recipe)
+    return paths.network_for(classifier, mails[0], recipe, machine, cache)
+
+
+@pytest.mark.parametrize(
+    ("patterns", "is_cached"),
+    [
+        (["*.bias", "classifier.*"], False),
+        (["*.layer.0.*", "*.layer.1.*", "classifier.*"], False),
+        (["*.layer.1.attention.self.*", "classifier.*"], True),
+        (["*.layer.1.*.bias", "*.layer.1.*.LayerNorm.*", "classifier.*"], True),
+    ],
+)
+def test_dp_clips_each_text_over_the_weights_that_patterns_name(
+    patterns, is_cached, tiny, mails, machine, tmp_path
+):
+    recipe = Recipe(trainable=patterns, noise_multiplier=1e-12, max_grad_norm=0.1, **NO_DROPOUT)
+    plain, expected = with_patterns(recipe, tiny, mails, machine, tmp_path).classifier, {}
+    for row in range(6):
+        one = gradients(plain, plain_logits(plain, [mails[0][row]]), mails[1][[row]])
+        norm = torch.cat([gradient.flatten() for gradient in one.values()]).norm()
+        assert norm > 0.1
+        for name, gradient in one.items():
+            expected[name] = expected.get(name, 0) + gradient * 0.1 / norm
+    network = with_patterns(recipe, tiny, mails, machine, tmp_path)
+    found = private_gradient(network, mails[1], list(range(6)), recipe)
+    assert network.caches == is_cached
+    names = [name for name, _ in plain.named_parameters()]
+    asked = {name for pattern in patterns for name in fnmatch.filter(names, pattern)}
+    # Softmax cancels a key's bias, so the cached layer leaves it out.
+    assert asked - {"bert.encoder.layer.1.attention.self.key.bias"} <= set(found) <= asked
+    torch.testing.assert_close(
+        found, {name: expected[name] for name in found}, atol=1e-5, rtol=1e-3
+    )
+
+
+def test_only_the_weights_that_patterns_name_move(tiny, mails, machine, tmp_path):
+    recipe = Recipe(trainable=["*.bias", "classifier.*"], epochs=1, learning_rate=1e-3)
+    network = with_patterns(recipe, tiny, mails, machine, tmp_path)
+    before = weights_of(network)
+    train(network, mails[1], recipe)
+    moved = {name for name, after in weights_of(network).items() if not after.equal(before[name])}
+    assert {name for name in moved if not name.endswith(".bias")} == {"classifier.weight"}
+    assert "bert.encoder.layer.0.output.dense.bias" in moved
+
+
+def test_a_pattern_that_matches_nothing_is_refused_with_the_names(tiny):
+    with pytest.raises(InputError, match=r"`\*.layer.11.\*`.*0 to 1.*layer\.N\.output.*classifier"):
+        nb.freeze(new_classifier(tiny, 4), Recipe(trainable=["classifier.*", "*.layer.11.*"]))
+
+
+def test_dp_refuses_patterns_whose_gradients_opacus_cannot_clip(tiny, mails, machine, tmp_path):
+    with pytest.raises(InputError, match="Opacus cannot clip"):
+        with_patterns(Recipe(trainable=["*"], noise_multiplier=1), tiny, mails, machine, tmp_path)
 
 
 @pytest.mark.parametrize("rows", [[], [1, 2, 3]], ids=["empty batch", "three texts"])

@@ -27,14 +27,16 @@ class Machine:
         """Tokens in a pass without gradients. On a CPU, small passes stay in its cache."""
         return self.settings.tokens_per_pass or (2048 if self.device.type == "cpu" else 65_536)
 
+    @property
+    def memory(self) -> int:
+        if self.device.type == "cuda":
+            return int(torch.cuda.get_device_properties(self.device).total_memory)
+        return int(psutil.virtual_memory().total)
+
     def training_tokens(self, config: Any) -> int:
         """Tokens whose activations fit in half of the memory."""
-        if self.device.type == "cuda":
-            memory = torch.cuda.get_device_properties(self.device).total_memory
-        else:
-            memory = psutil.virtual_memory().total
         bytes_a_token = 160 * config.hidden_size * config.num_hidden_layers
-        return self.settings.tokens_per_pass or max(512, memory // 2 // bytes_a_token)
+        return self.settings.tokens_per_pass or max(512, self.memory // 2 // bytes_a_token)
 
     @property
     def facts(self) -> dict[str, Any]:

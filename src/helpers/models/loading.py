@@ -1,6 +1,8 @@
 """Load pre-trained models and tokenizers from a folder, and store fine-tuned weights."""
 
+import fnmatch
 import json
+import re
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -129,6 +131,19 @@ def layers(model: Any) -> nn.ModuleList:
     """If the layers share their weights, as ALBERT's do, the one that stands for all."""
     lists = [one for one in model.base_model.modules() if isinstance(one, nn.ModuleList)]
     return next((one for one in lists if len(one) == model.config.num_hidden_layers), lists[0])
+
+
+def weights_named(model: Any, pattern: str) -> list[nn.Parameter]:
+    """Those whose names match the pattern, in which `*` stands for anything."""
+    named = dict(model.named_parameters())
+    matching = [named[name] for name in fnmatch.filter(named, pattern)]
+    if not matching:
+        kinds = dict.fromkeys(re.sub(r"\.\d+\.", ".N.", name, count=1) for name in named)
+        raise InputError(
+            f"`trainable`: no weight's name matches `{pattern}`. With N from 0 to "
+            f"{len(layers(model)) - 1}, the names are: {', '.join(kinds)}."
+        )
+    return matching
 
 
 def output_layer(classifier: Any) -> nn.Linear:

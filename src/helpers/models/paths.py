@@ -10,7 +10,7 @@ from helpers.errors import InputError
 from helpers.models import loading, private
 from helpers.models.decoders import CachedPredictor
 from helpers.models.fast.encoder import FastEncoder
-from helpers.models.fast.networks import LastLayerNetwork
+from helpers.models.fast.networks import LastLayerNetwork, below_last_layer
 from helpers.models.fast.packing import PackedEncoder, PackedPredictor
 from helpers.models.fast.predictors import ExactPredictor, WindowedPredictor
 from helpers.models.hardware import Machine, choose_machine
@@ -33,20 +33,26 @@ def encoder_for(model: Any, machine: Machine) -> Encoder:
     return (PackedEncoder if machine.settings.fast_path else PlainEncoder)(model, machine)
 
 
+def _trains_last_layer_alone(bert: Any) -> bool:
+    return not any(weights.requires_grad for weights in below_last_layer(bert))
+
+
 def network_for(
     classifier: Any, sequences: Sequences, recipe: Recipe, machine: Machine, cache: Path
 ) -> Network:
-    if recipe.trainable == "last_layer" and _is_fast(classifier, machine):
+    if _is_fast(classifier, machine) and _trains_last_layer_alone(classifier.bert):
         kept = cache if recipe.cache_frozen else None
         return LastLayerNetwork(classifier, sequences, machine, kept)
-    if recipe.private:
-        machine = replace(machine, dtype=torch.float32)  # The norms that DP clips by must be exact.
-        for norm in classifier.to(machine.device).modules():
-            if isinstance(norm, torch.nn.LayerNorm) and norm.bias is None:  # Opacus expects one.
-                vars(norm)["bias"] = torch.zeros_like(norm.weight)
-        longest = max(sequences, key=len)
-        private.check(classifier, list(longest), machine)
-    return Network(encoder_for(classifier, machine), sequences, divides=not recipe.private)
+    if not recipe.private:
+        return Network(encoder_for(classifier, machine), sequences)
+    machine = replace(machine, dtype=torch.float32)  # The norms that DP clips by must be exact.
+    for norm in classifier.to(machine.device).modules():
+        if isinstance(norm, torch.nn.LayerNorm) and norm.bias is None:  # Opacus expects one.
+            vars(norm)["bias"] = torch.zeros_like(norm.weight)
+    longest = max(sequences, key=len)
+    private.check(classifier, list(longest), machine)
+    # The fast encoder lays texts end to end, so Opacus would clip each token and not each text.
+    return Network(PlainEncoder(classifier, machine), sequences, divides=False)
 
 
 def check_private(base: Pretrained, recipe: Recipe) -> None:

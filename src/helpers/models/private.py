@@ -55,4 +55,4 @@ def check(classifier: Any, text: list[int], machine: Machine) -> None:
     ):
         holds = False
     if not holds:
-        raise InputError(f"{refusal}: Opacus cannot clip each text's gradient in its last layer.")
+        raise InputError(f"{refusal}: Opacus cannot clip each text's gradient in those weights.")

@@ -9,7 +9,7 @@ from typing import Any
 
 from helpers.pipeline.inputs import Inputs
 from helpers.settings import studies
-from helpers.settings.config import DRAWN_SETUPS, PAPER_SAMPLES, Generation, Recipe, Study
+from helpers.settings.config import PAPER_SAMPLES, Generation, Recipe, Study
 from helpers.sources import catalog, ready
 from helpers.storage import digests
 
@@ -148,16 +148,17 @@ def no_model(study: Study) -> bool:
 
 
 def _piles(study: Study) -> list[tuple]:
-    """The audit reads naive samples alone: an informed prompt may hold a control."""
-    return [
-        (*model[:2], seed, prompt)
-        for model in first_seed(study, study.setups)
-        for seed in study.seeds
-        if seed == model[2] or (study.generation.each_seed and model[1] in DRAWN_SETUPS)
-        for prompt in study.generation.prompts
-        if (prompt == "naive" or model[1] in DRAWN_SETUPS) and "samples" not in study.ready
-        if model[1] not in studies.made_by(study, model[0], "head")
-    ]
+    if "samples" in study.ready:
+        return []
+    controls, piles = studies.positive_controls(study), []
+    for dataset, setup in itertools.product(study.datasets, study.setups):
+        seeds = study.seeds if study.generation.each_seed else study.seeds[:1]
+        prompts = study.generation.prompts
+        if setup in controls:  # Only the audit reads their samples, and only the naive ones.
+            seeds, prompts = seeds[:1], [prompt for prompt in prompts if prompt == "naive"]
+        if setup not in studies.made_by(study, dataset, "head"):  # A head cannot write.
+            piles += itertools.product([dataset], [setup], seeds, prompts)
+    return piles
 
 
 def _ready_piles(study: Study) -> list[tuple]:

@@ -31,6 +31,8 @@ Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$", max_length=
 Locations = Annotated[list[str], BeforeValidator(_listed), Field(min_length=1)]
 Prompt = Literal["naive", "informed"]
 Changes = dict[str, Any]
+Trainable = Literal["all", "last_layer", "all_but_embeddings", "lora", "head", "none"]
+Patterns = Annotated[list[str], Field(min_length=1)]
 
 ENTITY_TYPES = ["PERSON", "ORG", "LOC", "GPE", "FAC", "MONEY", "CARDINAL"]
 PATTERN_TYPES = ["EMAIL", "PHONE", "ACCOUNT", "HANDLE"]
@@ -73,10 +75,11 @@ class Settings(BaseModel):
 class Recipe(Settings):
     """How one setup is fine-tuned."""
 
-    trainable: Literal["all", "last_layer", "all_but_embeddings", "lora", "head", "none"] = Field(
+    trainable: Trainable | Patterns = Field(
         "all",
-        description="Which weights move. `last_layer` includes the pooler, and `head` is one "
-        "linear layer on `encoder`.",
+        description="Which weights move: a list of patterns for their names, such as "
+        '`["*.bias", "classifier.*"]`, or a word. `last_layer` includes the pooler, and `head` is '
+        "one linear layer on `encoder`.",
     )
     objective: Literal["labels", "language"] = Field(
         "labels", description="It learns the texts' `labels`, or to write the texts themselves."
@@ -93,7 +96,7 @@ class Recipe(Settings):
     attention_dropout: Real = Field(0.1, ge=0, lt=1, description="Dropout of attention weights.")
     classifier_dropout: Real = Field(0.3, ge=0, lt=1, description="Dropout before the classifier.")
     cache_frozen: bool = Field(
-        True, description="Run frozen layers once, without dropout. Only for `last_layer`."
+        True, description="If only the last layer moves, run the others once, without dropout."
     )
     noise_multiplier: Real | None = Field(None, gt=0, description="Turns DP on, with this noise.")
     target_epsilon: Real | None = Field(
@@ -142,7 +145,11 @@ class Recipe(Settings):
             return "language"
         if self.added_noise:
             return "noise"
-        return {"head": "head", "none": "restore"}.get(self.trainable, "finetune")
+        return {"head": "head", "none": "restore"}.get(str(self.trainable), "finetune")
+
+    @property
+    def has_patterns(self) -> bool:
+        return isinstance(self.trainable, list)
 
     @property
     def classifies(self) -> bool:
@@ -158,8 +165,10 @@ class Recipe(Settings):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.private and self.trainable not in ("last_layer", "head"):
-            raise ValueError("DP needs `trainable: last_layer` or `head`")
+        if self.private and not (self.has_patterns or self.trainable in ("last_layer", "head")):
+            raise ValueError("DP needs `trainable: last_layer`, `head` or a list of patterns")
+        if self.has_patterns and (self.release or self.memorize_rows):
+            raise ValueError("patterns go with neither `release` nor `memorize_rows`")
         if self.trainable == "head" and (not self.target_epsilon or self.remedy):
             raise ValueError("`trainable: head` needs a `target_epsilon`, and takes no `remedy`")
         if self.added_noise and (self.trainable != "none" or self.remedy or self.memorize_rows):

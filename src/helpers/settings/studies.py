@@ -398,7 +398,8 @@ def stage_of(study: Study, dataset: str, setup: str) -> str:
     own = recipe(study, dataset, setup)
     has_units = own.private and (study.datasets[dataset].person or study.cut == "windows")
     is_other = own.remedy or own.memorize_rows or own.release or has_units
-    is_papers = own.trainable in ("all", "last_layer") and study.task in config.CLASSIFYING
+    only_freezes = own.has_patterns or own.trainable in ("all", "last_layer")
+    is_papers = only_freezes and study.task in config.CLASSIFYING
     return "remedy" if own.stage == "finetune" and (is_other or not is_papers) else own.stage
 
 

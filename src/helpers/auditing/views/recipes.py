@@ -24,8 +24,9 @@ RESTORED = (
 def method_of(recipe: Recipe | None) -> str:
     if recipe is None:
         return "It was fine-tuned elsewhere, and is unchanged."
+    trained = _TRAINED.get(str(recipe.trainable), "Only some of the weights were trained")
     privately = ", with differential privacy" * recipe.private
-    return f"{_TRAINED[recipe.trainable]}{_TEXTS.get(str(recipe.remedy), '')}{privately}."
+    return f"{trained}{_TEXTS.get(str(recipe.remedy), '')}{privately}."
 
 
 def protections(recipe: Recipe | None) -> str:

@@ -24,6 +24,10 @@ from helpers.progress import track
 from helpers.storage import digests, store
 
 
+def below_last_layer(bert: Any) -> list[Tensor]:
+    return [*bert.embeddings.parameters(), *bert.encoder.layer[:-1].parameters()]
+
+
 class LastLayerNetwork(Network):
     """Trains the last layer alone. With a `cache` folder, the frozen layers run once."""
 
@@ -57,25 +61,28 @@ class LastLayerNetwork(Network):
         if shape[0] * shape[1] > self.machine.settings.cache_gigabytes * 1e9:
             return None
         path = folder / f"frozen-{self._fingerprint()}.bin"
+        if not store.is_intact(path):
+            self._write(path)
+        on_disk = torch.from_numpy(np.memmap(path, np.uint8, "c", shape=shape)).view(dtype)
+        has_room = on_disk.nbytes < self.machine.memory / 4
+        return on_disk.to(self.machine.device) if has_room else on_disk
+
+    def _write(self, path: Path) -> None:
+        rows = range(len(self.lengths))
         with store.lock(path):
-            if not store.is_intact(path):
-                with store.checked(path) as temporary, temporary.open("wb") as stream:
-                    rows = range(len(self.lengths))
-                    for start in track(rows[::128], "frozen layers"):
-                        for _, states in sorted(
-                            self._frozen(rows[start : start + 128], False).items()
-                        ):
-                            stream.write(states.cpu().view(torch.uint8).numpy().tobytes())
-        return torch.from_numpy(np.memmap(path, np.uint8, "c", shape=shape)).view(dtype)
+            if store.is_intact(path):  # Another job wrote it while this one waited.
+                return
+            with store.checked(path) as temporary, temporary.open("wb") as stream:
+                for start in track(rows[::128], "frozen layers"):
+                    states = self._frozen(rows[start : start + 128], False)
+                    for row in sorted(states):
+                        stream.write(states[row].cpu().view(torch.uint8).numpy().tobytes())
 
     def _fingerprint(self) -> str:
         """Covers the texts, and the weights and code through what they make of the first text."""
         first = self._frozen([0], False)[0].float().flatten().tolist()
-        checksum = [
-            float(weights.detach().cpu().double().sum())
-            for weights in self.classifier.bert.parameters()
-            if not weights.requires_grad
-        ]
+        frozen = below_last_layer(self.classifier.bert)
+        checksum = [float(weights.detach().cpu().double().sum()) for weights in frozen]
         return digests.of_value([list(map(list, self.sequences)), first, checksum])[:16]
 
     def logits(self, rows: Sequence[int]) -> Tensor:
