@@ -3,4 +3,5 @@ extends: recording
 sources: {pretraining: embedded} # It counts all entities, so it needs no Private set.
 setups: [noise]
 seeds: [0, 1, 2, 3, 4]
-generation: {samples: 200, prompts: [naive], each_seed: true}
+generation: {samples: 2000, prompts: [naive], each_seed: true}
+audit: {enabled: false}

@@ -1,0 +1,7 @@
+# The most accurate DP recipe that `dp_search` found for the recorded run's mail.
+extends: dp
+batch_size: 1024
+epochs: 160
+learning_rate: 2e-3
+max_grad_norm: 3
+attention_dropout: 0
