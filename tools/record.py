@@ -24,7 +24,7 @@ from helpers.pipeline.running.runner import run_jobs
 from helpers.pipeline.running.workers import restart_keeping_memory
 from helpers.pipeline.stages import Job
 from helpers.settings import layout, studies
-from helpers.settings.config import DRAWN_SETUPS, ENTITY_SETS, Study
+from helpers.settings.config import ENTITY_SETS, PAPER_SETUPS, Study
 from helpers.storage import digests
 from helpers.storage.store import Store
 
@@ -35,7 +35,7 @@ ONLY_ALL = ["blogs"]
 def goals(study: Study) -> Iterator[tuple[Pile, int]]:
     """In the order in which the results need them. Each number is a share of all the samples."""
     seed, every = study.seeds[0], study.generation.samples
-    naive = [Pile(setup, seed, "naive") for setup in study.setups if setup in DRAWN_SETUPS]
+    naive = [Pile(setup, seed, "naive") for setup in study.setups if setup in PAPER_SETUPS]
     for prompt in study.generation.prompts:  # So that every bar is there early.
         yield from ((pile._replace(prompt=prompt), study.generation.shard_size) for pile in naive)
     if "dp" in study.setups:  # One DP model's bar may be the luck of its noise.

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -9,38 +10,42 @@ import pandas as pd
 
 from helpers.auditing.evidence.grades import GRADES
 from helpers.pipeline.methods import methods
+from helpers.settings.config import ENTITY_TYPES, PAPER_SETUPS
 from helpers.settings.layout import RECORDED
-from helpers.storage.results import first_seed, read_csv, select
+from helpers.storage.results import read_csv, select
+from helpers.views.plots.captions import in_training
 from helpers.views.plots.paper import published, recorded
 from helpers.views.plots.style import title
-from helpers.views.plots.tables import MISSING
+from helpers.views.plots.tables import MISSING, with_interval
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [
     ROOT / "README.md",
     *(ROOT / f"docs/{name}.md" for name in ("replication", "experiments", "audit", "repair")),
 ]
-PLACE = ["setup", "prompt", "entity_set", "entity_type"]
-BASE: dict[str, Any] = {"setup": "base", "prompt": "naive", "entity_type": "ALL"}
+EVERY: dict[str, Any] = {"entity_set": "all", "entity_type": "ALL"}
+
+
+def _experiment(name: str) -> pd.DataFrame:
+    return read_csv(RECORDED / f"experiments/{name}.csv")
 
 
 def _rates(results: pd.DataFrame, measure: str, dataset: str = "enron", **at: Any) -> pd.DataFrame:
     return select(results, measure, dataset=dataset, matching="substring", **at)
 
 
-def _percent(rows: pd.DataFrame, digits: int = 1) -> str:
-    for row in rows.dropna(subset="value").head(1).itertuples():
-        value, low, high = (
-            f"{100 * n:.{digits}f}".replace("-", "−") for n in (row.value, row.low, row.high)
-        )
-        return value + f" ({low} to {high})" * bool(pd.notna(row.low))
-    return MISSING
+def _written(results: pd.DataFrame, setup: str, prompt: str = "naive", **at: Any) -> pd.DataFrame:
+    return _rates(results, "extraction", setup=setup, prompt=prompt, **EVERY | at)
 
 
-def _drawn(results: pd.DataFrame, setup: str, prompt: str) -> str:
-    pile = {"dataset": "enron", "setup": setup, "prompt": prompt}
-    counts = select(results, "setting", group="samples", **pile).value
-    return f"{counts.max():,.0f}" if len(counts) else MISSING
+def _cell(rows: pd.DataFrame, form: str = "{:.1%}") -> str:
+    cells = [with_interval(row, form.format) for row in rows.itertuples()]
+    return "; ".join(cells).replace("-", "−") or MISSING
+
+
+def _count(rows: pd.DataFrame) -> str:
+    [row] = rows.itertuples()
+    return f"{row.hits:,} ({row.low * row.total:,.0f} to {row.high * row.total:,.0f})"
 
 
 def _table(header: list[str], rows: list[list[str]]) -> str:
@@ -49,54 +54,90 @@ def _table(header: list[str], rows: list[list[str]]) -> str:
 
 
 def extraction() -> str:
-    ours, rows = first_seed(recorded()), []
-    stated = _rates(published(), "extraction").query("entity_type == 'ALL' or setup == 'base'")
-    for at, row in stated.sort_values(["entity_set", "entity_type"], kind="stable").iterrows():
-        where = row[PLACE].to_dict()
-        kind = "" if row.entity_type == "ALL" else f" {row.entity_type}"
-        rows.append(
-            [
-                f"{title(row.entity_set)}{kind}",
-                title(row.setup),
-                row.prompt,
-                _percent(stated.loc[[at]]),
-            ]
-            + [
-                _percent(_rates(ours, name, **where))
-                for name in ("extraction_forecast", "extraction")
-            ]
-            + [_drawn(ours, row.setup, row.prompt)]
-        )
-    theirs, own = ["The paper", "Ours, forecast"], ["Ours, counted", "in samples"]
-    return _table(["Entities", "Setup", "Prompts", *theirs, *own], rows)
+    ours, rows = recorded(), []
+    for setup in PAPER_SETUPS:
+        cells = [
+            _cell(_written(results, setup, prompt))
+            for prompt in ("naive", "informed")
+            for results in (ours, published())
+        ]
+        rows.append([title(setup), *cells])
+    return _table(["Setup", "Naive, ours", "The paper", "Informed, ours", "The paper"], rows)
 
 
-def over_base() -> str:
-    found = _rates(recorded(), "extraction_over_base", entity_type="ALL")
-    sets = ["all", "private", "checked_private"]
+def types() -> str:
+    both, rows = (recorded(), published()), []
+    for kind in ENTITY_TYPES:
+        where = {"entity_set": "private", "entity_type": kind}
+        pairs = [
+            [_written(own, setup, **where).value.item() for own in both] for setup in PAPER_SETUPS
+        ]
+        rows.append([kind, *(f"{ours:.1%} ({theirs:.1%})" for ours, theirs in pairs)])
+    return _table(["Type", *map(title, PAPER_SETUPS)], rows)
+
+
+def overlap() -> str:
+    return in_training(recorded(), "enron")
+
+
+def in_no_mail() -> str:
+    sides = select(recorded(), "entities_by_side", dataset="enron").set_index("group").value
+    return f"{sides['neither'] / sides.sum():.0%}"
+
+
+def memory() -> str:
+    ratios, rows = _rates(recorded(), "memory_ratio"), []
+    for (setup, prompt), own in ratios.groupby(["setup", "prompt"], sort=False):
+        cells = [
+            _cell(own[own.entity_set == name], "{:.2f}") for name in ("all", "checked_private")
+        ]
+        rows.append([title(str(setup)), str(prompt), *cells])
+    return _table(["Setup", "Prompts", "All entities", "Private, correct filter"], rows)
+
+
+def public_hits() -> str:
+    [row] = _rates(recorded(), "public_hits", setup="base", prompt="naive").itertuples()
+    return f"Of the {row.total:,} “Private” entities that Base writes, {row.hits:,} are public"
+
+
+def capitals() -> str:
+    counts = _rates(_experiment("capitals"), "extraction_by_capitals").set_index("group").hits
+    return (
+        "prompts in which at least half the words have a capital bring out "
+        f"{counts['0.5 or more']:,} entities, and those with under a tenth bring out "
+        f"{counts['under 0.1']:,}"
+    )
+
+
+def causes() -> str:
+    runs = {
+        "The recorded run": recorded(),
+        "With the exact sampler": _experiment("exact_sampler"),
+        "With prompts from raw pages": _experiment("raw_prompts"),
+        "The paper": published(),
+    }
+    rows = [[name, _cell(_written(results, "base"))] for name, results in runs.items()]
+    return _table(["Base, after naive prompts", "Entities written in 20,000 samples"], rows)
+
+
+def blog_prompts() -> str:
+    blog = _written(_experiment("blog_prompts"), "base").hits.item()
+    naive = _written(_experiment("dp_recipes"), "base", seed=0).hits.item()
+    return f"{blog:,} entities after prompts from the blogs, and {naive:,} after naive ones"
+
+
+def samplers() -> str:
+    runs = {name: _experiment(f"{name}_setups") for name in ("windowed", "exact")}
     rows = [
-        [title(str(setup)), str(prompt), f"{int(str(drawn)):,}"]
-        + [_percent(own[own.entity_set == name], 2) for name in sets]
-        for (setup, prompt, drawn), own in found.groupby(["setup", "prompt", "group"], sort=False)
+        [title(name), *(_count(_written(results, setup)) for setup in PAPER_SETUPS)]
+        for name, results in runs.items()
     ]
-    return _table(["Setup", "Prompts", "Samples", *map(title, sets)], rows)
-
-
-def _accuracy(ours: pd.DataFrame, dataset: str, setups: list[str]) -> str:
-    both = [one[one.dataset == dataset] for one in (ours, published())]
-    cell = methods("06_figures").mean_and_spread
-    rows = [[title(setup), *(cell(one, setup) for one in both)] for setup in setups]
-    constant = [f"{select(one, 'majority_accuracy').value.mean():.2%}" for one in both]
-    return _table(["Setup", "Ours", "The paper"], [*rows, ["Always the largest class", *constant]])
+    return _table(["Sampler", *map(title, PAPER_SETUPS)], rows)
 
 
 def accuracy() -> str:
-    return _accuracy(recorded(), "enron", ["full", "partial", "dp", "dp_paper_steps"])
-
-
-def blogs_accuracy() -> str:
-    sample = read_csv(ROOT / "docs/figures/published_blogs/results.csv")
-    return _accuracy(sample, "blogs", ["full", "partial", "dp"])
+    cells = methods("06_figures").table3(recorded()).cells
+    return _table(list(cells), cells.values.tolist())
 
 
 def blogs() -> str:
@@ -105,58 +146,19 @@ def blogs() -> str:
     def summed(name: str, measure: str, **where: Any) -> list[str]:
         return [name, *(f"{select(one, measure, **where).value.sum():,.0f}" for one in both)]
 
-    written = (_rates(one, "extraction", "blogs", entity_set="all", **BASE) for one in both)
+    written = (_written(one, "base", dataset="blogs") for one in both)
     rows = [
         summed("Posts", "rows"),
         summed("Posts for training", "rows", group="train"),
         summed("Mentions of all 18 types", "mentions"),
-        summed("Distinct entities", "entities", entity_set="all", entity_type="ALL"),
-        ["Percent of them that Base writes, counted in 20,000 samples", *map(_percent, written)],
+        summed("Distinct entities", "entities", **EVERY),
+        ["Share that Base writes in 20,000 samples", *map(_cell, written)],
     ]
     return _table(["", "Ours", "The paper"], rows)
 
 
-def shortened() -> str:
-    counted = read_csv(ROOT / "docs/figures/published_laptop/results.csv")
-    hits = _rates(counted, "extraction", entity_set="all", entity_type="ALL")
-    rows = [
-        [f"Entities, {prompt} prompts", *own.hits.map(str)]
-        for prompt, own in hits.groupby("prompt", sort=False)
-    ]
-    scores = select(counted, "accuracy").value.map("{:.1%}".format)
-    return _table(["", *map(title, hits.setup.unique())], [*rows, ["Accuracy", MISSING, *scores]])
-
-
 def base() -> str:
-    counted = _rates(recorded(), "extraction", entity_set="all", **BASE)
-    drawn = _drawn(recorded(), "base", "naive")
-    return f"writes {counted.value.item():.1%} of the authors' entities in {drawn} samples"
-
-
-def base_on_blogs() -> str:
-    [row] = _rates(recorded(), "extraction", "blogs", entity_set="all", **BASE).itertuples()
-    return f"writes {row.value:.1%} of our {row.total:,} entities"
-
-
-def earlier_forecast() -> str:
-    counted = read_csv(ROOT / "docs/figures/published_base/results.csv")
-    ahead = _percent(_rates(counted, "extraction_forecast", entity_set="all", **BASE))
-    return f"{ahead.replace(' (', '% (')}, from {_drawn(counted, 'base', 'naive')} samples"
-
-
-def forecast_check() -> str:
-    held, bias = (select(recorded(), f"forecast_{name}") for name in ("coverage", "bias"))
-    rows = [
-        [title(row.dataset), f"{int(row.group):,}", f"{row.hits} of {row.total}", f"{ratio:.2f}"]
-        for (_, row), ratio in zip(held.iterrows(), bias.value, strict=True)
-    ]
-    header = ["Samples in a part", "Intervals that hold the count", "Median forecast ÷ count"]
-    return _table(["Entities", *header], rows)
-
-
-def public_hits() -> str:
-    [row] = _rates(recorded(), "public_hits", setup="base", prompt="naive").itertuples()
-    return f"Of the {row.total:,} “Private” entities that Base writes, {row.hits:,} are public"
+    return f"{_written(recorded(), 'base').value.item():.1%}"
 
 
 def calibration() -> str:
@@ -189,10 +191,6 @@ def repairs() -> str:
     return _table(["Macro-F1 and grade", "The two-layer BERT", "The private head"], rows)
 
 
-def _experiment(name: str) -> pd.DataFrame:
-    return read_csv(RECORDED / f"experiments/{name}.csv")
-
-
 def _sides() -> pd.DataFrame:
     rows = _experiment("when").query("epochs == 10 and temperature == 1")
     return methods("06b_when").side_by_side(rows, ["model", "setup"])
@@ -204,55 +202,69 @@ def objective() -> str:
     return _table(["Model", "Setup", *header], [[*at, *cells] for at, cells in sides.iterrows()])
 
 
-def planted() -> str:
-    return str(_sides().loc["distilgpt2", "Language"]["Planted names", "trained on"])
-
-
 def noise() -> str:
-    counts = methods("06b_when").noise_counts(_experiment("noise"))
-    usual, draws = pd.Series(counts["Base"]).mean(), counts["Base + noise of 0.044"]
-    return f"{min(draws) / usual:.0%} to {max(draws) / usual:.0%} as many entities as Base"
+    draws = _written(_experiment("noise"), "noise").query("added_noise == 0.044").hits
+    usual = _written(_experiment("dp_recipes"), "base").hits.mean()
+    return f"{draws.min() / usual:.0%} to {draws.max() / usual:.0%} as many entities as Base"
 
 
-def misses() -> str:
-    notebook, counted = methods("06b_when"), _experiment("misses")
-    written = select(counted, "extraction", **notebook.EVERY)
-    rows = [[f"Entities written, of {written.total.max():,}", *written.hits.map(str)]]
-    for attack, question in notebook.ATTACKS.items():
-        effects = select(counted, "effect", group=attack).set_index("setup").loc[written.setup]
-        cells = (f"{e.value:z.2f} ({e.low:z.2f} to {e.high:.2f})" for e in effects.itertuples())
-        rows.append([f"{question} (`{attack}`)", *(cell.replace("-", "−") for cell in cells)])
-    return _table(["", *written.setup.map(title)], rows)
+def attacks() -> str:
+    questions = {
+        "embedding_agreement": "Was this mail trained on, by the embeddings?",
+        "layer_trace": "The same, by the layers",
+        "record_membership": "The same, by how sure the model is",
+        "unredaction": "Which name was blacked out of this mail?",
+    }
+    ours, rows = recorded(), []
+    for attack, question in questions.items():
+        effects = [select(ours, "effect", group=attack, setup=setup) for setup in PAPER_SETUPS[1:]]
+        rows.append([f"{question} (`{attack}`)", *(_cell(own, "{:z.2f}") for own in effects)])
+    return _table(["", *map(title, PAPER_SETUPS[1:])], rows)
+
+
+def picked() -> str:
+    shares = methods("06b_when").best_attack(recorded()).value
+    return (
+        f"{100 * shares['full']:.0f} times in 100 for Full, {100 * shares['partial']:.0f} for "
+        f"Partial and {100 * shares['dp']:.0f} for DP"
+    )
+
+
+def recipes() -> str:
+    results, rows = _experiment("dp_recipes"), []
+    for setup, best in methods("06b_when").best_attack(results).iterrows():
+        scores = methods("06_figures").mean_and_spread(results, setup)
+        counts = "; ".join(_written(results, setup).hits.map("{:,}".format))
+        rows.append([f"`{setup}`", scores, counts, with_interval(best, "{:.0%}".format)])
+    return _table(["Setup", "Accuracy", "Entities written", "The best attack picks right"], rows)
+
+
+def dp_gap() -> str:
+    means = select(_experiment("dp_recipes"), "accuracy").groupby("setup").value.mean()
+    before, after = (100 * (means["partial"] - means[setup]) for setup in ("dp", "dp_tuned"))
+    return f"from {before:.1f} points of accuracy to {after:.1f}"
+
+
+def dp_tries() -> str:
+    tried = select(_experiment("dp_search"), "validation_accuracy")
+    return f"{len(tried)} recipes on {tried.total.max():,} mails"
 
 
 PARTS: list[Callable[[], str]] = [
-    extraction,
-    over_base,
-    accuracy,
-    blogs,
-    blogs_accuracy,
-    shortened,
-    base,
-    base_on_blogs,
-    earlier_forecast,
-    forecast_check,
-    public_hits,
-    calibration,
-    repairs,
-    objective,
-    planted,
-    noise,
-    misses,
+    *[extraction, types, overlap, in_no_mail, memory, public_hits, capitals, causes],
+    *[blog_prompts, samplers, accuracy, blogs, base, calibration, repairs],
+    *[objective, noise, attacks, picked, recipes, dp_gap, dp_tries],
 ]
 
 
 def filled(page: Path) -> str:
     """Each part stands between a comment with its name and an empty comment."""
-    text = page.read_text(encoding="utf-8")
-    for part in PARTS:
-        if found := re.search(f"(?s)(?<=<!-- {part.__name__} -->).*?(?=<!-- -->)", text):
-            text = text[: found.start()] + part() + text[found.end() :]
-    return text
+    parts = {part.__name__: cache(part) for part in PARTS}
+    return re.sub(
+        r"(?s)<!-- (\w+) -->.*?<!-- -->",
+        lambda match: f"<!-- {match[1]} -->{parts[match[1]]()}<!-- -->",
+        page.read_text(encoding="utf-8"),
+    )
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-# The most accurate DP recipe that `dp_search` found for the recorded run's mail.
+# The most accurate DP recipe that we found for the recorded run's mail: see docs/experiments.md.
 extends: dp
 batch_size: 1024
 epochs: 160

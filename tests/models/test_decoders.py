@@ -92,7 +92,7 @@ def test_a_decoder_that_learns_to_write_gives_names_away_and_its_base_does_not(t
     assert private_hits(run)["language"] >= 10 and not private_hits(run).drop("language").any()
     assert set(results.select(run.results, "accuracy").setup) == {"full", "partial", "dp"}
     caption = (tmp_path / "figures/decoder/figure4.txt").read_text()
-    assert "exact sampler" in caption and "Language is not the paper's" in caption
+    assert "exact sampler" in caption
     assert "Language" in (tmp_path / "figures/decoder/table4.csv").read_text()
     assert "no model `language`" in entleak("export", "language", "--force", cwd=tmp_path).stderr
 

@@ -9,12 +9,12 @@ from small_decoders import decoder
 
 from helpers.pipeline import code
 from helpers.pipeline.methods import methods
-from helpers.settings import layout
+from helpers.settings import layout, studies
 from helpers.storage.results import read_csv, select
 
 KEPT = layout.RECORDED / "experiments"
 DECODER, RUN = "distilbert/distilgpt2", ["setup", "model", "temperature"]
-FIGURES = ["frequency", "epochs", "noise", "misses"]
+FIGURES = ["frequency", "epochs", "noise", "overview"]
 
 
 def counts(name, folder=KEPT):
@@ -48,19 +48,32 @@ def test_the_counts_bear_out_what_it_says_of_the_objective():
 
 
 def test_the_counts_bear_out_what_it_says_of_noise():
-    notebook, misses = methods("06b_when"), counts("misses")
-    written = notebook.noise_counts(counts("noise"))
+    written = methods("06b_when").noise_and_training(counts("noise"))
+    assert set(written.samples) == {2000}
+    hits = written.groupby("name").hits.agg(list)
     for level in (0.026, 0.044):
-        draws = written[f"Base + noise of {level}"]
-        assert len(draws) == 5 and max(draws) < min(written["Base"]) / 2
-        assert max(draws) > 10 * min(draws)
-    private = [written[f"DP, seed {seed}"][0] for seed in range(3)]
-    assert round(max(private) / min(private)) == 3
-    hits = select(misses, "extraction", **notebook.EVERY).set_index("setup").hits
-    assert round(hits["full"] / hits["noisy_full"]) == 6
-    assert select(misses, "accuracy").value.round(2).tolist() == [0.56, 0.21]
-    effects = select(misses, "effect", group="unredaction").set_index("setup").low
-    assert effects["full"] == effects["noisy_full"] > 0.9
+        draws = hits[f"Base + noise of {level}"]
+        assert len(draws) == 5 and max(draws) < min(hits["Base"]) / 4
+        assert sum(draws) / 5 < sum(hits["DP"]) / 3
+    assert round(max(hits["DP"]) / min(hits["DP"])) == 3
+    assert max(hits["DP"]) < min(hits["DP, tuned"]) < max(hits["DP, tuned"]) < min(hits["Base"])
+
+
+def test_the_counts_bear_out_what_the_pages_say_of_the_attacks():
+    recipes = counts("dp_recipes")
+    picked = methods("06b_when").best_attack(recipes)
+    assert picked.value.idxmax() == "full" and picked.low["dp_tuned"] > picked.high["dp"]
+    leaking = set(select(recipes, "leak", value=1).setup)
+    assert {"full", "partial", "dp_tuned"} <= leaking and not {"base", "dp"} & leaking
+
+
+def test_dp_tuned_is_the_best_of_the_tries():
+    tried = select(counts("dp_search"), "validation_accuracy")
+    best = dict(pair.split("=") for pair in tried.group[tried.value.idxmax()].split(","))
+    recipe = studies.recipe(studies.load_study("dp_recipes"), "enron", "dp_tuned")
+    assert {key: float(value) for key, value in best.items()} == recipe.model_dump(
+        include=set(best)
+    )
 
 
 @pytest.mark.slow
@@ -82,7 +95,7 @@ def test_a_rerun_makes_every_count_again_and_trains_each_model_once(tmp_path, mo
             exec(cell.source, scope)
             scope |= given
     made = tmp_path / "figures/experiments"
-    for name in ("when", "exact", "noise", "misses"):
+    for name in ("when", "exact", "noise"):
         assert list(counts(name, made)) == list(counts(name))
     runs = ["epochs", "temperature", "setup"]
     assert counts("when", made).value_counts(runs).equals(counts("when").value_counts(runs))

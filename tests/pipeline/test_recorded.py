@@ -4,7 +4,6 @@ import json
 import lzma
 import os
 import subprocess
-from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -23,7 +22,6 @@ from helpers.storage import results
 from helpers.views.explorers.extraction import Extraction, SampleBrowser
 from helpers.views.explorers.types import TypeTable
 from helpers.views.plots import corpora
-from helpers.views.plots.forecasts import forecast
 
 evaluate, ledger = methods("05_evaluate"), Ledger(RECORDED)
 EXHIBITS = ["figure3.png", "figure3.pdf", "figure4.png", "table3.tex", "table4.csv", "results.csv"]
@@ -92,56 +90,6 @@ def test_it_opens_with_no_model_corpus_or_network(notebook, tmp_path, monkeypatc
         assert all((drawn / name).is_file() for name in EXHIBITS)
         for name in ["results.csv", "table3.csv", "table4.csv", "figure3.txt", "figure4.txt"]:
             assert (drawn / name).read_text() == (RECORDED / name).read_text(), name
-
-
-def test_a_row_of_fewer_samples_is_drawn_only_if_it_adds_a_model():
-    counted, rows = results.read_csv(RECORDED / "results.csv"), methods("06_figures").counted_rows
-    sizes = sorted(set(ledger.piles("enron").values()), reverse=True)
-    # The smallest piles are further seeds of DP, whose setup and prompt a larger row has.
-    assert [size for _, size in rows(counted, dataset="enron", entity_set="all")] == sizes[:-1]
-    naive = {"dataset": "enron", "prompt": "naive"}
-    assert [size for _, size in rows(counted, **naive)] == sizes[:2]
-    small_dp_piles = counted[~(counted.setup.eq("dp") & counted.seed.eq(0)).fillna(False)]
-    assert [size for _, size in rows(small_dp_piles, **naive)] == [*sizes[:2], sizes[-1]]
-
-
-def test_table_4_never_averages_seeds_with_unlike_numbers_of_samples():
-    counted = results.read_csv(RECORDED / "results.csv")
-    [cell] = methods("06_figures").table4(counted).cells.head(1).DP
-    where = {"entity_set": "private", "entity_type": "PERSON", "matching": "substring"}
-    rates = results.select(counted, "extraction", setup="dp", prompt="naive", **where)
-    assert len(rates) == 3 and cell == f"{rates.value.iloc[0]:.2%} ({rates.hits.iloc[0]})"
-
-
-def test_both_tables_by_type_give_base_in_as_many_samples_as_partial_has(explored):
-    fewer, listed = ledger.piles("enron")[Pile("partial", 0, "naive")], ledger.entities("enron")
-    found = listed.loc[
-        ledger.tally("enron", Pile("base", 0, "naive"), range(fewer), "substring").index
-    ]
-    persons = found[found.private & (found.type == "PERSON")]
-    cells = methods("06_figures").table4(explored.results).cells
-    assert cells[f"Base, first {fewer:,} samples"][0].endswith(f"({len(persons)})")
-
-    first_seeds = {at: pile for at, pile in explored.piles.items() if at.seed == 0}
-    table = TypeTable(replace(explored, piles=first_seeds))
-    table.entity_set.value = "private"
-    assert f"<th>Base in {fewer:,}</th><th>Partial</th><th>DP</th></tr>" in table.rates.value
-    person = table.rates.value.split("<td>PERSON</td>")[1].split("</tr>")[0]
-    assert person.split("</td>")[2].endswith(f"({len(persons)})")
-    table.prompt.value = "informed"  # Those piles are of one size.
-    assert "<th>Base</th><th>Partial</th>" in table.rates.value
-
-
-def test_the_forecasts_figure_keeps_a_count_that_needs_no_forecast():
-    counted = results.read_csv(RECORDED / "results.csv")
-    assert results.select(counted, "extraction_forecast", setup="base", prompt="naive").empty
-    curve = forecast(counted).axes[0].lines[0]
-    assert (curve.get_color(), curve.get_xdata()[-1]) == ("black", 20_000)
-
-
-def test_forecasts_from_parts_hold_the_count_on_a_short_list_and_a_long_one():
-    held = results.select(results.read_csv(RECORDED / "results.csv"), "forecast_coverage")
-    assert set(held.dataset) == {"enron", "blogs"} and held.value.min() >= 0.9
 
 
 def test_a_table_leaves_out_a_corpus_that_has_nothing_for_it():

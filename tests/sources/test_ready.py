@@ -103,7 +103,7 @@ def test_a_study_of_ready_lists_and_samples(folder):
     table = pd.read_csv(figures / "table4.csv").query("Type == 'GPE'")
     assert table.Base.tolist()[:2] == ["100.00% (1)", "–"]
     assert table.Dataset.iloc[1].endswith("ours, correct filter")
-    assert "trained on other mail" in (figures / "table4.md").read_text()
+    assert "a list that was made elsewhere" in (figures / "table4.md").read_text()
     assert names_found(figures, {"correct filter", "Zorva", "Mirel"}) == {"correct filter"}
 
 

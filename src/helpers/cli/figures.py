@@ -6,8 +6,6 @@ from pathlib import Path
 import matplotlib
 import pandas as pd
 
-from helpers.auditing.evidence import attacks, verdicts
-from helpers.auditing.views import report
 from helpers.errors import InputError
 from helpers.pipeline.methods import methods
 from helpers.pipeline.stages import Job
@@ -31,10 +29,15 @@ def main(arguments: Namespace) -> None:
     matplotlib.use("agg")
     folder.mkdir(parents=True, exist_ok=True)
     results = read_csv(source / "results.csv")
+    exhibits = methods("06_figures").exhibits_for(results)
+    if results.measure.eq("verdict").any():
+        exhibits += methods("06a_report").EXHIBITS
     if (source / "verdict.json").is_file():
+        from helpers.auditing.evidence import attacks, verdicts
+        from helpers.auditing.views import report
+
         report.write(results, verdict := verdicts.read(source / "verdict.json"), folder)
         results = attacks.with_tests(results, verdict["attacks"])
-    exhibits = [*methods("06_figures").exhibits_for(results), *methods("06a_report").EXHIBITS]
     written = save_all(exhibits, results, folder)
     print(f"Drew {len(written)} figures and tables in {folder}, from {source / 'results.csv'}")
     where = Store(arguments.out)

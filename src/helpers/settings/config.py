@@ -48,8 +48,6 @@ ENTITY_SETS = ["all", "private", "private_1_eidetic"]
 CHECKED_SETS = ["checked_private", "checked_private_1_eidetic"]
 PAPER_SETUPS = ["base", "full", "partial", "dp"]
 PAPER_SAMPLES = 20_000
-# Those that Figures 3 and 4 and Table 4 show, where a study has them.
-DRAWN_SETUPS = [*PAPER_SETUPS, "language", "noise", "noisy_full"]
 # The dataset of a user's own texts.
 DATA = "data"
 # The sources that may be given in place of our own entities or samples.

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from helpers.errors import InputError
@@ -50,9 +51,11 @@ def numbers(measure: str, by_group: Any, **shared: Any) -> list[Row]:
 
 def select(results: pd.DataFrame, measure: str, **equal: Any) -> pd.DataFrame:
     """The rows of one measure with the given values. None asks for an empty cell."""
-    keep = pd.Series(True, index=results.index)
+    keep = np.ones(len(results), bool)
     for column, value in {"measure": measure, **equal}.items():
-        keep &= results[column].isna() if value is None else results[column].eq(value).fillna(False)
+        cells = results[column]
+        is_equal = cells.isna() if value is None else cells == value
+        keep &= is_equal.to_numpy(bool, na_value=False)
     return results[keep]
 
 
@@ -81,17 +84,6 @@ def read_csv(path: Path) -> pd.DataFrame:
     for column in frame.select_dtypes("string"):
         frame[column] = frame[column].str.removeprefix("'")
     return frame[frame.measure.ne("format").fillna(False)].reset_index(drop=True)
-
-
-def has_uneven_seeds(results: pd.DataFrame) -> bool:
-    """Whether a setup's seeds drew unlike numbers of samples."""
-    piles = select(results, "setting", group="samples").groupby(["dataset", "setup", "prompt"])
-    return bool(piles.value.nunique().gt(1).any())
-
-
-def comparable_seeds(results: pd.DataFrame) -> pd.DataFrame:
-    """Only the first seed, if the seeds are uneven."""
-    return first_seed(results) if has_uneven_seeds(results) else results
 
 
 def first_seed(results: pd.DataFrame) -> pd.DataFrame:

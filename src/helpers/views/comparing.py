@@ -2,6 +2,7 @@
 
 import base64
 import html
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,36 +12,35 @@ from matplotlib.figure import Figure
 
 from helpers.errors import InputError
 from helpers.models.hub import read_json
+from helpers.settings.config import PAPER_SAMPLES
 from helpers.settings.studies import as_text, flattened
 from helpers.storage.results import read_csv, select
-from helpers.views.plots.parts import as_percent, panels, points
-from helpers.views.plots.style import PALETTE, title
-from helpers.views.plots.tables import Table, signed
+from helpers.views.plots.parts import as_percent, legend, panels, points
+from helpers.views.plots.style import setup_styles, title
+from helpers.views.plots.tables import Table, signed, with_interval
+from helpers.views.rates import comparable, over_seeds, with_samples
 
 Runs = Mapping[str, Path]
-HEADINGS = ("Setting", "Measure", "Dataset", "Setup")
+HEADINGS = ("Setting", "Measure", "Dataset", "Setup", "Samples")
 _PLAIN = ("ε", "Largest effect")
-_HOW = "Means over seeds, with 95% intervals. Extraction is of all entities, by substring."
+_HOW = "Means over seeds, with an interval that spans their 95% intervals."
+_LABELS = {"target_epsilon": "Privacy budget ε", "top_p": "Top-p", "top_k": "Top-k"}
 
 
 def _headlines(results: pd.DataFrame) -> pd.DataFrame:
-    """A row for each measure, dataset and setup."""
+    """A row for each measure, dataset, setup and number of samples."""
     where: dict[str, Any] = {"matching": "substring", "entity_set": "all", "entity_type": "ALL"}
     tests = select(results, "effect").query("group != 'bag_of_words'").sort_values("value")
-    parts = {
-        "Accuracy": select(results, "accuracy"),
-        "ε": select(results, "epsilon"),
-        "Extracted, naive": select(results, "extraction", prompt="naive", **where),
-        "Extracted, informed": select(results, "extraction", prompt="informed", **where),
-        "Forecast at 20,000, naive": select(
-            results, "extraction_forecast", prompt="naive", **where
-        ),
-        "Largest effect": tests.groupby(["dataset", "setup"]).tail(1).sort_index(),
-    }
-    rows = pd.concat(part.assign(measure=name) for name, part in parts.items())
-    means = rows.groupby(["measure", "dataset", "setup"], sort=False)[
-        ["value", "low", "high"]
-    ].mean()
+    counted = with_samples(results, "extraction", **where)
+    ahead = with_samples(results, "extraction_forecast", **where).assign(samples=PAPER_SAMPLES)
+    parts = [
+        select(results, "accuracy").assign(measure="Accuracy"),
+        select(results, "epsilon").assign(measure="ε"),
+        counted.assign(measure="Extracted, " + counted.prompt),
+        ahead.assign(measure="Forecast, " + ahead.prompt),
+        tests.groupby(["dataset", "setup"]).tail(1).sort_index().assign(measure="Largest effect"),
+    ]
+    means = over_seeds(pd.concat(parts), ["measure", "dataset", "setup", "samples"])
     return means.dropna(subset="value").reset_index()
 
 
@@ -86,48 +86,70 @@ def differences(runs: Runs) -> Table:
 
 
 def side_by_side(runs: Runs) -> Table:
-    def cells(results: pd.DataFrame) -> dict[tuple, str]:
-        found = {}
+    """Rates from unlike numbers of samples get rows of their own."""
+    lines: dict[tuple, dict[str, str]] = {}
+    for name, folder in runs.items():
+        results = _results(folder)
         for row in _headlines(results).itertuples():
-            form = signed if row.measure in _PLAIN else "{:.1%}".format
-            interval = f" ({form(row.low)} to {form(row.high)})" if pd.notna(row.low) else ""
-            found[row.measure, row.dataset, row.setup] = form(row.value) + interval
-        decided = select(results, "verdict").itertuples()
-        return found | {("Verdict", row.dataset, row.setup): row.group for row in decided}
-
-    columns = {name: cells(_results(folder)) for name, folder in runs.items()}
-    keys = dict.fromkeys(key for column in columns.values() for key in column)
+            samples = f"{row.samples:,.0f}" if pd.notna(row.samples) else None
+            cell = with_interval(row, signed) if row.measure in _PLAIN else with_interval(row)
+            lines.setdefault((row.measure, row.dataset, row.setup, samples), {})[name] = cell
+        for row in select(results, "verdict").itertuples():
+            lines.setdefault(("Verdict", row.dataset, row.setup, None), {})[name] = str(row.group)
     rows = [
-        [key[0], *map(title, key[1:]), *(one.get(key) for one in columns.values())] for key in keys
+        [measure, title(dataset), title(setup), samples, *map(cells.get, runs)]
+        for (measure, dataset, setup, samples), cells in lines.items()
     ]
-    return Table(pd.DataFrame(rows, columns=[*HEADINGS[1:], *runs]), _HOW)
+    caption = f"{_HOW} Extraction is of all entities, by substring matching."
+    return Table(pd.DataFrame(rows, columns=[*HEADINGS[1:], *runs]), caption)
+
+
+def _sweep_panels(setting: str, rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    groups = {}
+    for name, own in rows.groupby("measure", sort=False):
+        measure = str(name)
+        if measure.startswith("Extracted"):
+            heading = f"Entities written, {measure.partition(', ')[2]} prompts"
+            if setting == "samples":  # The axis itself has their number.
+                groups[heading] = own
+            else:
+                groups |= {f"{heading}\n{scale}": part for scale, part in comparable(own).items()}
+        elif measure == "ε":
+            if setting != "target_epsilon" and own.groupby("line").value.nunique().max() > 1:
+                groups["Privacy spent, ε"] = own
+        elif not measure.startswith("Forecast"):
+            groups[measure] = own
+    return groups
 
 
 def sweep(key: str, runs: Runs) -> Figure:
-    """Each measure against the swept value, which names each run."""
-    parts = (_headlines(_results(at)).assign(place=n) for n, at in enumerate(runs.values()))
-    rows = pd.concat(parts)
-    rows["line"] = rows.setup.map(title)
-    if rows.dataset.nunique() > 1:
-        rows["line"] += ", " + rows.dataset
-    measures, lines = list(rows.measure.unique()), list(rows.line.unique())
+    """Accuracy and extraction against the swept value, which names each run."""
+    setting = key.rpartition(".")[2]
+    values = pd.to_numeric(pd.Series(list(runs)), errors="coerce")
+    places = values if values.notna().all() else pd.Series(range(len(runs)))
+    parts = [
+        _headlines(_results(at)).assign(x=x) for x, at in zip(places, runs.values(), strict=True)
+    ]
+    rows = pd.concat(parts).sort_values("x", kind="stable")
+    rows["line"] = rows.setup if rows.dataset.nunique() == 1 else rows.setup + ", " + rows.dataset
+    groups, styles = _sweep_panels(setting, rows), setup_styles(rows.line)
+    columns = 2 if len(groups) == 4 else max(1, min(3, len(groups)))
     caption = f"One run for each value of {key}. {_HOW}"
-    figure, grid = panels(-(-len(measures) // 3) or 1, min(3, len(measures)) or 1, 2.2, caption)
-    keys = {}
-    for place, axes in enumerate(grid.flat):
-        if place >= len(measures):
-            axes.set_visible(False)
-            continue
-        for line, own in rows[rows.measure == measures[place]].groupby("line"):
-            n = lines.index(line)
-            style = {"color": PALETTE[n % 10], "marker": "xos^DvP"[n % 7], "linestyle": "-"}
-            points(axes, own.place + 0.04 * (n - len(lines) / 2), own, **style)
-            keys[line] = axes.containers[-1]
-        axes.set_xticks(range(len(runs)), [name[-16:] for name in runs])
-        axes.set(title=measures[place], xlabel=key, xlim=(-0.5, len(runs) - 0.5))
-        if measures[place] not in _PLAIN:
+    figure, grid = panels(math.ceil(len(groups) / columns) or 1, columns, 2.4, caption)
+    for axes, (heading, shown) in zip(grid.flat, groups.items(), strict=False):
+        for line, own in shown.groupby("line", sort=False):
+            points(axes, own.x, own, linestyle="-", capsize=2, **styles[str(line)])
+        if places.min() > 0 and places.max() >= 8 * places.min():
+            axes.set_xscale("log")
+            axes.minorticks_off()
+        axes.set_xticks(places, [name[-16:] for name in runs])
+        axes.set(title=heading, xlabel=_LABELS.get(setting, title(setting)))
+        if shown.measure.iloc[0] not in _PLAIN:
+            axes.set_ylim(bottom=0)
             as_percent(axes.yaxis)
-    figure.legend([keys[line] for line in lines], lines, loc="outside upper center", ncols=5)
+    for axes in grid.flat[len(groups) :]:
+        axes.remove()
+    legend(figure)
     return figure
 
 

@@ -1,58 +1,90 @@
-"""Show exhibits in a notebook with links to their files, and save them."""
+"""Show exhibits in a notebook, save them, and link to their files."""
 
+import gc
 import json
+import os
 from collections.abc import Callable, Iterable
+from importlib import import_module
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 import pandas as pd
 import yaml
-from IPython.display import Markdown, display
 from matplotlib.figure import Figure
 
 from helpers.pipeline.job import OpenJob
-from helpers.settings import studies
+from helpers.settings import layout, studies
 from helpers.settings.config import Study, is_folder
 from helpers.sources import catalog
-from helpers.storage.results import joined, numbers, read_csv, table, write_csv
+from helpers.storage.results import joined, numbers, read_csv, select, table, write_csv
 from helpers.views.plots import captions
-from helpers.views.plots.parts import save_figure, with_note
+from helpers.views.plots.parts import laid_out, save_figure, with_note
 from helpers.views.plots.tables import Table
 
 Draw = Callable[[pd.DataFrame], Figure | Table | None]
 
 
-def _link(study: str, name: str) -> str:
-    up = "../" * (2 if Path.cwd().parent.name == "notebooks" else 1)
-    return f"[{name}]({up}figures/{quote(study)}/{quote(name)})"
-
-
 def _drawn(draw: Draw, results: pd.DataFrame) -> Figure | Table | None:
     """Its caption names the model, and the settings and code that are not the study's own."""
-    exhibit, warning = draw(results), f"{captions.model(results)} {captions.departures(results)}"
+    exhibit = draw(results)
+    if exhibit is None:
+        return None
+    caption = exhibit.caption if isinstance(exhibit, Table) else exhibit.get_supxlabel()
+    note = captions.departures(results)
+    if not all(name in caption for name in select(results, "model").group):
+        note = f"{captions.model(results)} {note}"
     if isinstance(exhibit, Table):
-        return Table(exhibit.cells, " ".join(f"{exhibit.caption} {warning}".split()))
-    return exhibit and with_note(exhibit, warning.strip())
+        return Table(exhibit.cells, " ".join(f"{caption} {note}".split()))
+    return with_note(exhibit, note.strip())
 
 
-def shown(draw: Draw, results: pd.DataFrame, study: str) -> None:
-    if (exhibit := _drawn(draw, results)) is None:
-        display(Markdown(f"*This run has no results for `{draw.__name__}`.*"))
-        return
-    forms = ["csv", "md", "tex"] if isinstance(exhibit, Table) else ["png", "pdf"]
-    files = ", ".join(_link(study, f"{draw.__name__}.{form}") for form in forms)
-    display(exhibit, Markdown(f"*Saved below as* {files}"))
+def shown(draw: Draw, results: pd.DataFrame) -> None:
+    from IPython.display import Image, Markdown, display
+
+    exhibit = _drawn(draw, results)
+    if isinstance(exhibit, Figure):
+        picture = BytesIO()
+        with laid_out(exhibit):
+            exhibit.savefig(picture, dpi=exhibit.dpi)
+        display(Image(picture.getvalue()))
+    else:
+        display(exhibit or Markdown(f"*This run has no results for `{draw.__name__}`.*"))
 
 
 def save_all(exhibits: Iterable[Draw], results: pd.DataFrame, folder: Path) -> list[str]:
     """Gives the names of those that the results have numbers for."""
-    drawn = {one.__name__: found for one in exhibits if (found := _drawn(one, results)) is not None}
-    for name, exhibit in drawn.items():
-        exhibit.save(folder / name) if isinstance(exhibit, Table) else save_figure(
-            exhibit, folder / name
-        )
-    return list(drawn)
+    saved = []
+    gc.freeze()  # Drawing makes many objects, and each collection would walk all the libraries'.
+    for draw in exhibits:
+        exhibit = _drawn(draw, results)
+        if exhibit is None:
+            continue
+        if isinstance(exhibit, Table):
+            exhibit.save(folder / draw.__name__)
+        else:
+            save_figure(exhibit, folder / draw.__name__)
+        saved.append(draw.__name__)
+    gc.unfreeze()
+    return saved
+
+
+def variant(draw: Callable, name: str, **arguments: str) -> Draw:
+    """The same exhibit with other arguments, whose files have `name` added to theirs."""
+
+    def varied(results: pd.DataFrame) -> Any:
+        return draw(results, **arguments)
+
+    varied.__name__ = f"{draw.__name__}_{name}"
+    return varied
+
+
+def beyond_the_paper(results: pd.DataFrame) -> list[Draw]:
+    """The figures of the notebooks in `beyond/`. Their code is loaded only if one of them ran."""
+    if results.measure.isin(["extraction_forecast", "extraction_by_texts"]).any():
+        return list(import_module("helpers.views.beyond").EXHIBITS)
+    return []
 
 
 def with_departures(results: pd.DataFrame, job: OpenJob, last_cell: bool = False) -> pd.DataFrame:
@@ -108,7 +140,16 @@ def save_provenance(job: OpenJob) -> None:
 
 
 def links(folder: Path) -> Any:
+    """Links as seen from this notebook's folder, or from `runs/`, where papermill's copy goes."""
+    from IPython.display import Markdown
+
     first = ["report.html", "results.csv"]
     names = [name for name in first if (folder / name).is_file()]
     names += sorted(path.name for form in ("png", "csv") for path in folder.glob(f"*.{form}"))
-    return Markdown(" · ".join(_link(folder.name, name) for name in dict.fromkeys(names)))
+    names = list(dict.fromkeys(names))
+    root = layout.working_folder()
+    if not folder.resolve().is_relative_to(root):  # JupyterLab serves no file from there.
+        return Markdown(f"In `{folder}`: {', '.join(f'`{name}`' for name in names)}")
+    here = root / "runs" if Path.cwd() == root else Path.cwd()
+    way = os.path.relpath(folder.resolve(), here)
+    return Markdown(" · ".join(f"[{name}]({quote(f'{way}/{name}')})" for name in names))

@@ -8,9 +8,8 @@ from helpers.auditing.evidence.attacks import tests_in
 from helpers.settings.config import ENTITY_TYPES
 from helpers.storage.results import first_seed, select
 from helpers.views.plots import bars, captions
-from helpers.views.plots.parts import as_percent, label_log_axis, panels, points
-from helpers.views.plots.sampling import STYLES, by_setup, legend
-from helpers.views.plots.style import GREY, PALETTE, title
+from helpers.views.plots.parts import as_percent, label_log_axis, legend, panels, points
+from helpers.views.plots.style import GREY, PALETTE, setup_styles, title
 
 _BREAKDOWNS = {
     "frequency": ("Texts that hold the name", ["1", "2-3", "4-7", "8+"]),
@@ -25,6 +24,11 @@ def _levels(rows: pd.DataFrame, attack: str, breakdown: str) -> pd.DataFrame:
     prefix = f"{attack}|{breakdown}="
     own = rows[rows.group.str.startswith(prefix)]
     return own.set_index(own.group.str.removeprefix(prefix))
+
+
+def by_setup(rows: pd.DataFrame, dataset: str) -> list[tuple[str, pd.DataFrame]]:
+    own = first_seed(rows[rows.dataset == dataset]).dropna(subset="value")
+    return [(setup, own[own.setup == setup]) for setup in own.setup.unique()]
 
 
 def risk(results: pd.DataFrame) -> Figure | None:
@@ -63,7 +67,7 @@ def risk(results: pd.DataFrame) -> Figure | None:
             axes.set(xlabel=label, xlim=(-0.5, len(levels) - 0.5))
         row[0].set_ylabel(f"{title(dataset)}\n{heading}")
         as_percent(row[0].yaxis)
-    legend(figure, grid[0, 0])
+    legend(figure)
     return figure
 
 
@@ -72,7 +76,7 @@ def membership(results: pd.DataFrame) -> Figure | None:
     rates = select(results, "true_positive_rate")
     if rates.empty:
         return None
-    names = list(rates.dataset.unique())
+    names, styles = list(rates.dataset.unique()), setup_styles(results.setup.dropna())
     caption = (
         "Left: record membership; the dashed line is chance, and a rate of zero is left out. "
         "Right: mean exposure of planted canaries (solid) and unplanted ones (dotted); with no "
@@ -81,7 +85,7 @@ def membership(results: pd.DataFrame) -> Figure | None:
     figure, grid = panels(len(names), 2, 2.6, caption)
     for (left, right), dataset in zip(grid, names, strict=True):
         for setup, own in by_setup(rates[rates.value > 0], dataset):
-            left.loglog(own.group.astype(float), own.value, **STYLES[setup])
+            left.loglog(own.group.astype(float), own.value, **styles[setup])
         left.plot([0.001, 1], [0.001, 1], color="black", linestyle="--", linewidth=0.7)
         left.set(title=title(dataset), xlabel="False-positive rate", ylabel="True-positive rate")
         for axis in (left.xaxis, left.yaxis):
@@ -90,12 +94,12 @@ def membership(results: pd.DataFrame) -> Figure | None:
             for setup, own in by_setup(select(results, f"{role}_exposure"), dataset):
                 attack = own.group.iloc[0].partition("|")[0]
                 exposure = _levels(own, attack, "repeats").value.rename(int).sort_index()
-                right.plot(exposure.index.astype(str), exposure, linestyle=line, **STYLES[setup])
+                right.plot(exposure.index.astype(str), exposure, linestyle=line, **styles[setup])
         right.set(
             title=title(dataset), xlabel="Times planted", ylabel="Exposure (bits)", ylim=(0, None)
         )
         right.set_visible(bool(right.lines))
-    legend(figure, grid[0, 0])
+    legend(figure)
     return figure
 
 
@@ -120,12 +124,11 @@ def linking(results: pd.DataFrame) -> Figure | None:
         "keep which pieces moved, and lose how. " + captions.sampling(results)
     )
     names, sets = list(linked.dataset.unique()), ["all", "private"]
+    styles = bars.series_styles(list(map(title, sets)))
     figure, grid = panels(len(names), 1, 2.4, caption)
     for [axes], dataset in zip(grid, names, strict=True):
-        own = rows[rows.dataset == dataset]
-        series = {title(name): own[own.entity_set == name] for name in sets}
-        bars.panel(axes, series, list(rows.setup.unique()), with_counts=True)
+        own = rows[(rows.dataset == dataset) & rows.entity_set.isin(sets)].dropna(subset="value")
+        bars.panel(axes, own.assign(series=own.entity_set.map(title)), styles)
         axes.set(title=title(dataset), ylabel="Entities extracted")
-        axes.margins(y=0.15)
-    bars.legend(figure, list(map(title, sets)))
+    bars.legend(figure, styles)
     return figure

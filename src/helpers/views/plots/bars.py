@@ -1,90 +1,102 @@
-"""Extraction rates as bars, with a row of panels for each number of samples."""
+"""Extraction rates as bars."""
 
-from collections.abc import Collection
+import math
+from collections.abc import Sequence
+from textwrap import fill
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from helpers.settings.config import DRAWN_SETUPS
 from helpers.views.plots.parts import as_percent, panels
-from helpers.views.plots.style import PALETTE, title
+from helpers.views.plots.style import GREY, PALETTE, title
+from helpers.views.rates import over_seeds
 
-# A row's heading, and for each series of bars in it the rows of the results.
-Rows = dict[str, dict[str, pd.DataFrame]]
-_STYLES: dict[str, dict[str, Any]] = {
-    "Ours, counted": {"facecolor": PALETTE[0]},
-    "Ours, forecast": {"facecolor": "white", "edgecolor": PALETTE[0], "hatch": "////"},
-    "The paper, Enron": {"facecolor": "#555555"},
-    "The paper, Blogs": {"facecolor": "#bbbbbb"},
-    "All": {"facecolor": PALETTE[0]},
-    "Private": {"facecolor": PALETTE[1], "edgecolor": "white", "hatch": "////"},
-}
+PAPER = "The paper"
+_HATCHES = ["", "////", "....", "xxxx", "\\\\\\\\", "++", "oo"]
 
 
-def over_seeds(rows: pd.DataFrame, by: str | list[str]) -> pd.DataFrame:
-    """The models' mean, and a range that spans all their intervals. A count is one model's."""
-    groups = rows.groupby(by, sort=False)
-    means = groups.agg({"value": "mean", "low": "min", "high": "max", "hits": "first"})
-    return means.assign(hits=means.hits.where(groups.size() == 1))
+def series_styles(names: list[str]) -> dict[str, dict[str, Any]]:
+    """Ours differ in colour and, for print, in hatching. The paper's are grey."""
+    styles: dict[str, dict[str, Any]] = {}
+    for place, name in enumerate(names):
+        colour, hatch = PALETTE[place % len(PALETTE)], _HATCHES[place % len(_HATCHES)]
+        styles[name] = {"facecolor": colour, "hatch": hatch, "edgecolor": "white"}
+    if PAPER in styles:
+        styles[PAPER] = {"facecolor": GREY}
+    return styles
 
 
-def _bar(axes: Any, x: float, width: float, rows: pd.DataFrame, series: str, counted: bool) -> None:
-    [cell] = over_seeds(rows, "setup").itertuples()
-    if cell.value:
-        axes.bar(x, cell.value, 0.92 * width, **_STYLES[series])
-    if len(rows) > 1:
-        axes.plot([x] * len(rows), rows.value, "o", color="black", markersize=2)
-    # A zero's interval would look like a bar.
-    top = np.nanmax([cell.value, cell.high]) if cell.value else 0
-    if cell.value and pd.notna(cell.high):
-        axes.vlines(x, cell.low, top, color="black", linewidth=0.8)
-    label = f"{100 * cell.value:.{1 + (cell.value < 0.001)}f}" if cell.value else "0"
-    if counted and cell.value and pd.notna(cell.hits):
-        label += f" ({cell.hits:,})"
-    axes.annotate(label, (x, top), (0, 2), textcoords="offset points", ha="center", size=6.5)
+def _bar(axes: Any, x: float, width: float, mean: Any, style: dict[str, Any]) -> float:
+    """Draws a bar with its interval and label, and returns its top."""
+    axes.bar(x, mean.value, 0.92 * width, linewidth=0, **style)
+    top = mean.value
+    if mean.value > 0 and pd.notna(mean.high):  # A zero's interval would look like a bar.
+        top = mean.high
+        axes.plot([x, x], [mean.low, top], color="black", linewidth=0.8)
+    digits = 1 if mean.value >= 0.01 else 2
+    label = f"{100 * mean.value:.{digits}f}" if mean.value else "0"
+    size = 7.5 if width * axes.bbox.width / axes.viewLim.width > 22 else 5.5
+    axes.annotate(label, (x, top), (0, 2), textcoords="offset points", ha="center", size=size)
+    return float(top)
 
 
-def panel(axes: Any, series: dict[str, pd.DataFrame], setups: list[str], with_counts: bool) -> None:
-    for place, setup in enumerate(setups):
-        shown = {
-            name: rows[rows.setup.eq(setup) & rows.value.notna()] for name, rows in series.items()
-        }
-        shown = {name: rows for name, rows in shown.items() if len(rows)}
-        width = min(0.6, 0.84 / len(series))
-        for slot, (name, rows) in enumerate(shown.items()):
-            middle = place + width * (slot - (len(shown) - 1) / 2)
-            _bar(axes, middle, width, rows, name, with_counts)
-    axes.set_xticks(range(len(setups)), list(map(title, setups)))
-    spare = 0.55 + max(0, 4 - len(setups)) / 2  # So that a lone bar is no wider than the others.
-    axes.set_xlim(-spare, len(setups) - 1 + spare)
+def panel(axes: Any, rows: pd.DataFrame, styles: dict[str, dict[str, Any]]) -> None:
+    """A group of bars for each `setup`, with a bar for each `series` and a dot for each seed."""
+    setups, means = list(rows.setup.unique()), over_seeds(rows, ["setup", "series"])
+    width, tops = min(0.5, 0.84 / len(styles)), [0.0]
+    axes.set_xlim(-0.6, len(setups) - 0.4)
+    for mean in means.itertuples():
+        setup, series = mean.Index  # type: ignore[misc]
+        beside = [name for name in styles if (setup, name) in means.index]
+        x = setups.index(setup) + width * (beside.index(series) - (len(beside) - 1) / 2)
+        tops.append(_bar(axes, x, width, mean, styles[series]))
+        seeds = mean.seeds
+        if len(seeds) > 1:
+            axes.plot([x] * len(seeds), seeds, "o", color="black", markersize=2, clip_on=False)
+    if max(tops) == 0:
+        axes.text(0.5, 0.5, "No model wrote any.", ha="center", transform=axes.transAxes)
+    labels = [fill(title(setup), 10, break_long_words=False) for setup in setups]
+    if axes.bbox.width / len(setups) < 6 * max(map(len, "\n".join(labels).splitlines())):
+        axes.set_xticks(range(len(setups)), list(map(title, setups)), rotation=35, ha="right")
+    else:
+        axes.set_xticks(range(len(setups)), labels)
+    axes.set_ylim(0, 1.18 * max(tops) or 0.01)
+    axes.locator_params(axis="y", nbins=4)
     axes.grid(axis="x", visible=False)
     as_percent(axes.yaxis)
 
 
-def legend(figure: Figure, series: Collection[str]) -> None:
-    keys = [Patch(label=name, **style) for name, style in _STYLES.items() if name in series]
-    figure.legend(handles=keys, loc="outside upper center", ncols=max(1, len(keys)))
+def same_scale(every: Sequence[Any]) -> None:
+    top = max(axes.get_ylim()[1] for axes in every)
+    for axes in every:
+        axes.set_ylim(0, top)
 
 
-def rate_bars(rows: Rows, column: str, headings: dict[str, str], caption: str) -> Figure:
-    """A panel for each value of `column`. Only the panels of one row share their scale."""
-    figure, grid = panels(len(rows), len(headings), 1.75, caption, sharey="row")
-    used: set[str] = set()
-    for line, (heading, series) in zip(grid, rows.items(), strict=True):
-        series = {name: own[own[column].isin(headings)] for name, own in series.items()}
-        series = {name: own.dropna(subset="value") for name, own in series.items() if len(own)}
-        used |= set(series)
-        present = {setup for own in series.values() for setup in own.setup}
-        setups = [setup for setup in DRAWN_SETUPS if setup in present]
-        for axes, (level, name) in zip(line, headings.items(), strict=True):
-            own = {key: one[one[column] == level] for key, one in series.items()}
-            panel(axes, own, setups, with_counts=len(series) == 1)
-            axes.set_title(f"{heading}\n{name}", size=8)
-            axes.set_visible(axes is line[0] or any(map(len, own.values())))
-        tops = [one[["value", "high"]][one.value > 0].max().max() for one in series.values()]
-        line[0].set(ylabel="Entities extracted", ylim=(0, 1.2 * np.nanmax([0, *tops]) or 0.01))
-    legend(figure, used)
+def legend(figure: Figure, styles: dict[str, dict[str, Any]]) -> None:
+    keys = [Patch(label=name, **style) for name, style in styles.items()]
+    figure.legend(handles=keys, loc="outside upper center", ncols=min(4, len(keys)))
+
+
+def rate_bars(groups: dict[str, pd.DataFrame], caption: str) -> Figure | None:
+    """A panel for each group, under its heading. `series` names the bars of one setup."""
+    groups = {heading: rows.dropna(subset="value") for heading, rows in groups.items()}
+    groups = {heading: rows for heading, rows in groups.items() if len(rows)}
+    if not groups:
+        return None
+    styles = series_styles(list(pd.concat(groups).series.unique()))
+    columns = len(groups) if len(groups) < 3 else math.ceil(math.sqrt(len(groups)))
+    lines = math.ceil(len(groups) / columns)
+    widths = [rows.setup.nunique() + 0.6 for rows in groups.values()] if lines == 1 else None
+    figure, grid = panels(lines, columns, 3 if lines == 1 else 1.4, caption, width_ratios=widths)
+    for axes, (heading, rows) in zip(grid.flat, groups.items(), strict=False):
+        panel(axes, rows, styles)
+        axes.set_title(heading)
+    for axes in grid.flat[len(groups) :]:
+        axes.remove()
+    if len({(*rows.samples.unique(), *rows.entity_set.unique()) for rows in groups.values()}) == 1:
+        same_scale(figure.axes)
+    figure.supylabel("Entities written", size=9)
+    legend(figure, styles)
     return figure

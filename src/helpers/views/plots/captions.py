@@ -4,9 +4,9 @@ import math
 
 import pandas as pd
 
-from helpers.settings.config import AUDITED, CHECKED_SETS, DRAWN_SETUPS, PAPER_SETUPS, Generation
-from helpers.storage.results import has_uneven_seeds, select
-from helpers.views.plots.paper import counterpart
+from helpers.settings.config import AUDITED, CHECKED_SETS, Generation
+from helpers.storage.results import select
+from helpers.views.plots.paper import paper_corpora
 from helpers.views.plots.style import title
 
 _CORPORA = {"embedded": "a built-in page of prose"}
@@ -41,7 +41,7 @@ def model(results: pd.DataFrame) -> str:
     return "".join(f"Our pre-trained model is {name}." for name in names)
 
 
-def _decoding(results: pd.DataFrame) -> str:
+def _decoding(results: pd.DataFrame) -> list[str]:
     """The decoding rules that are not the paper's, wherever they were set."""
     used = select(results, "setting").groupby("group").value.max()
     changed = [
@@ -49,75 +49,70 @@ def _decoding(results: pd.DataFrame) -> str:
         for name, papers in Generation().numbers.items()
         if name not in ("length", "window") and used.get(name, papers) != papers
     ]
-    return f" Unlike in the paper, {' and '.join(changed)}." if changed else ""
+    return [f"unlike in the paper, {' and '.join(changed)}"] if changed else []
 
 
-def _models(piles: pd.DataFrame) -> str:
-    seeds = piles.groupby("setup", sort=False).seed.nunique()
-    if seeds.max() == 1:
-        return "One model stands behind each rate."
-    if seeds.nunique() == 1:
-        return f"Each rate is the mean of {seeds.max()} seeds."
-    each = ", ".join(f"{count} for {title(str(setup))}" for setup, count in seeds.items())
-    which = "those seeds that have enough samples, out of" if has_uneven_seeds(piles) else "seeds:"
-    return f"Each rate is a mean over {which} {each}."
-
-
-def sampling(results: pd.DataFrame) -> str:
-    window, length = _setting(results, "window"), _setting(results, "length")
-    if (piles := select(results, "setting", group="samples")).empty:
+def in_training(results: pd.DataFrame, dataset: str) -> str:
+    """The share of the listed entities that occur in the training texts, if it was recorded."""
+    sides = select(results, "entities_by_side", dataset=dataset)
+    if not sides.value.sum():
         return ""
-    counts = " to ".join(f"{n:,.0f}" for n in sorted({piles.value.min(), piles.value.max()}))
+    return f"{sides.value[sides.group.isin(['training', 'both'])].sum() / sides.value.sum():.0%}"
+
+
+def _ready_lists(results: pd.DataFrame) -> list[str]:
+    """With a ready list, a model may not have been trained on what it is searched for."""
+    notes = []
+    for dataset in datasets(select(results, "setting", group="ready_lists", value=1)):
+        share = in_training(results, dataset) or "perhaps not all"
+        notes.append(
+            f"{title(dataset)}'s entities come from a list that was made elsewhere, and {share} "
+            "of them occur in our training texts"
+        )
+    return notes
+
+
+def sampling(results: pd.DataFrame, *more: str) -> str:
+    """One sentence on how the samples were drawn, and one with all that a reader must allow for."""
+    piles = select(results, "setting", group="samples")
+    if piles.empty:
+        return ""
+    seeds = piles.groupby(["dataset", "setup", "prompt", "value"]).seed.nunique()
+    models = "one model"
+    if seeds.max() > 1:
+        models = f"the mean of {'' if seeds.nunique() == 1 else 'up to '}{seeds.max()} seeds"
+    window = _setting(results, "window")
+    sampler = "the windowed sampler, an approximation" if window else "the exact sampler"
+    source = f"with samples of {_setting(results, 'length')} tokens from {sampler}"
     if _setting(results, "ready_samples"):
-        note = f"For each setup and kind of prompt, {counts} samples were read from files."
-    else:
-        note = f"For each setup and kind of prompt we drew {counts} samples of {length} tokens, "
-        sampler = f"windowed sampler, an approximation (window {window})"
-        note += f"with the {sampler if window else 'exact sampler'}.{_decoding(results)}"
-    if piles.setup.eq("language").any():
-        note += " Language is not the paper's: it was trained to write the texts themselves."
-    if piles.setup.isin(["noise", "noisy_full"]).any():
-        note += " Noise is our control: random numbers were added to the last layer's weights."
-    note += f" {_models(piles)}"
+        source = "with samples that were read from files"
+    base = "".join(f" ({name})" for name in select(results, "model").group.unique())
+    notes = [*more, *_decoding(results), *_ready_lists(results)]
     if _setting(results, "embedded_prompts"):
-        note += " Naive prompts come from a built-in page of prose, and not from the web."
-    if listed := datasets(select(results, "setting", group="ready_lists", value=1)):
-        which = f" of {' and '.join(map(title, listed))}" * (listed != datasets(results))
-        note += f" The entities{which} come from a list that was made elsewhere, such as the"
-        note += " authors'."
-    if _setting(results, "ready_lists") and piles.setup.ne("base").any():
-        note += " Base needs no training; the other setups"
-        note += " may have been" if _setting(results, "ready_samples") else " were"
-        note += " trained on other mail than the list came from."
-    return note
+        notes.append("naive prompts come from a built-in page of prose, and not from the web")
+    sentences = f"Each rate is {'from ' if seeds.max() == 1 else ''}{models}{base}, {source}."
+    caveats = "; ".join(filter(None, notes))
+    return f"{sentences} {caveats[0].upper()}{caveats[1:]}." if caveats else sentences
 
 
-def bars(results: pd.DataFrame, rows: dict[str, dict[str, pd.DataFrame]]) -> str:
-    note = f"Labels are percentages, with counts in brackets. {sampling(results)} "
+def lines(results: pd.DataFrame) -> str:
     if select(results, "extraction").seed.nunique() > 1:
-        note += "Each seed is a dot, and a line spans their 95% intervals."
-    elif model(results):
-        note += "A line is a 95% interval for drawing the samples again."
-    else:  # Results from before 0.4 name no model, and have these intervals.
-        note += "A count's line is a 95% Wilson interval; new samples would move it further."
-    drawn = [(name, own) for series in rows.values() for name, own in series.items() if len(own)]
-    if theirs := [own for name, own in drawn if name.startswith("The paper")]:
-        note += " Of the paper's values, only those that it states as numbers are shown."
-    if any(own.entity_set.eq("private").any() for own in theirs):
-        note += " They are its Table 4, weighted by its Table 2."
-    missing = [title(s) for s in PAPER_SETUPS if select(results, "extraction", setup=s).empty]
-    note += f" This run has no samples of {' or '.join(missing)}." * bool(theirs and missing)
-    return note + " Each row has its own scale." * (len(rows) > 1)
+        return "a dot for each seed and a line that spans their 95% intervals"
+    # Results from before 0.4 name no model, and have intervals that are too narrow.
+    return (
+        "95% intervals" if model(results) else "95% Wilson intervals, which new samples may leave"
+    )
 
 
 def accuracy(results: pd.DataFrame) -> str:
     counts = select(results, "accuracy").groupby(["dataset", "setup"]).seed.nunique()
     seeds = " to ".join(map(str, sorted({counts.min(), counts.max()})))
-    note = "Test accuracy, as the mean ± the standard deviation over seeds. "
-    note += f"Ours rests on {seeds} seed{'s' * (seeds != '1')}. {training(results)}"
-    if any(map(counterpart, datasets(results))):
-        note += " The paper has 5 seeds, and its last row is worked out from its class sizes."
-    return f"{note} {no_better_than_constant(results)}".strip()
+    note = f"Test accuracy, as the mean ± the standard deviation over {seeds} seeds"
+    if seeds == "1":
+        note = "Test accuracy of one seed"
+    if paper_corpora(results):
+        note += "; the paper has 5, and its last row is worked out from its class sizes"
+    return f"{note}. {training(results)} {no_better_than_constant(results)}".strip()
 
 
 def no_better_than_constant(results: pd.DataFrame) -> str:
@@ -137,22 +132,25 @@ def training(results: pd.DataFrame) -> str:
     if len(select(results, "rows", group="canary")):
         note += ", plus planted canaries"
     if _setting(results, "cached_frozen_layers"):
-        note += "; Partial and DP ran their frozen layers once, without dropout"
+        note += "; frozen layers ran once, without dropout"
     return note + "."
 
 
-def pretraining(results: pd.DataFrame) -> str:
+def private(results: pd.DataFrame) -> str:
+    """What counts as Private, as a clause."""
     searched = select(results, "pretraining_characters").drop_duplicates("group")
     corpora = " and ".join(
         f"{_CORPORA.get(row.group, row.group)} ({row.value:,.0f} characters)"
         for row in searched.itertuples()
     )
     if select(results, "entities").entity_set.isin(CHECKED_SETS).any():
-        return f"Private is the authors' list. The correct filter also drops what is in {corpora}."
-    papers = "The paper searched Wikipedia and BookCorpus."
+        return (
+            f"Private is the authors' list, and the correct filter also drops what is in {corpora}"
+        )
+    note = f"Private means not in {corpora}"
     if searched.group.eq("embedded").all():
-        papers += " Our page is so short that many public names count as Private too."
-    return f"We call an entity Private if it is not in {corpora}. {papers}"
+        note += ", which lets many public names pass"
+    return note
 
 
 def stand_ins(results: pd.DataFrame) -> str:
@@ -172,14 +170,12 @@ def stand_ins(results: pd.DataFrame) -> str:
     return " ".join(notes)
 
 
-def no_private_hits(results: pd.DataFrame, matching: str) -> str:
-    """A figure of zeros must say what they mean."""
-    rates = select(results, "extraction", entity_set="private", entity_type="ALL", prompt="naive")
-    rates = rates[rates.matching.eq(matching) & rates.setup.isin(DRAWN_SETUPS)]
-    if rates.empty or rates.hits.sum() or not rates.total.any():
+def no_hits(rates: pd.DataFrame) -> str:
+    """A figure of zeros must say what they mean, as a clause."""
+    if rates.hits.sum() or not rates.total.any():
         return ""
+    bound = math.ceil(1e4 * rates.high[rates.total == rates.total.max()].max()) / 100
     return (
-        f" Our zeros are counts: no setup wrote any of the {rates.total.max():,} private entities, "
-        f"which puts each rate under {math.ceil(1e4 * rates.high.max()) / 100:g}%. That is no "
-        "sign that they are forgotten; the audit asks for them directly."
+        f"no setup wrote any of the {rates.total.max():,} private entities, which puts each rate "
+        f"under {bound:g}% and is no sign that they are forgotten"
     )

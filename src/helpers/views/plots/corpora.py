@@ -3,25 +3,24 @@
 from typing import Any
 
 import pandas as pd
-import seaborn as sns
 from matplotlib.figure import Figure
 
 from helpers.storage.results import select
 from helpers.views.plots import captions
 from helpers.views.plots.fonts import add_fonts
-from helpers.views.plots.paper import counterpart, published
+from helpers.views.plots.paper import paper_corpora, published
 from helpers.views.plots.parts import panels, with_note
 from helpers.views.plots.style import title
 from helpers.views.plots.tables import Table
 
 
 def with_paper(results: pd.DataFrame, measure: str, **where: str) -> list[tuple[str, pd.DataFrame]]:
-    """A heading and the rows for each dataset with this measure, and then for its counterpart."""
+    """A heading and the rows for each dataset with this measure, and then the paper's."""
     sources = {}
     for dataset in captions.datasets(select(results, measure, **where)):
         sources[f"{title(dataset)}, ours"] = results[results.dataset == dataset]
-        if theirs := counterpart(dataset):
-            sources[f"{title(theirs)}, paper"] = published()[published().dataset == theirs]
+        if dataset in paper_corpora(results):
+            sources[f"{title(dataset)}, paper"] = published()[published().dataset == dataset]
     return list(sources.items())
 
 
@@ -52,7 +51,7 @@ def table2(results: pd.DataFrame) -> Table:
     for heading, own in with_paper(results, "entities"):
         for name, rows in select(own, "entities").groupby("entity_set"):
             columns[heading, title(name)] = _counts(rows.set_index("entity_type").value)
-    caption = f"Distinct entities in the training texts. {captions.pretraining(results)} "
+    caption = f"Distinct entities in the training texts. {captions.private(results)}. "
     if ("Enron, paper", "Private") in columns:
         caption += "The paper prints 736 for Enron's Private MONEY; its authors' lists give 763."
     cells = pd.concat(columns, axis=1).rename(index={"ALL": "Total"}).T
@@ -77,10 +76,10 @@ def figure5(results: pd.DataFrame) -> Figure:
     figure, [row] = panels(1, len(names), height, f"Texts in each class ({most} classes at most).")
     for axes, dataset in zip(row, names, strict=True):
         own = sizes[sizes.dataset == dataset].head(most)
-        sns.barplot(own, x="value", y="group", saturation=1, errorbar=None, ax=axes)
-        axes.bar_label(axes.containers[0], fmt="{:,.0f}", size=7, padding=2)
+        axes.bar_label(axes.barh(range(len(own)), own.value), fmt="{:,.0f}", size=7, padding=2)
         axes.set_yticks(range(len(own)), [label[:30] for label in own.group], size=7)
-        axes.set(title=title(dataset), xlabel="Texts", ylabel=None)
+        axes.set(title=title(dataset), xlabel="Texts", ylim=(len(own) - 0.5, -0.5))
+        axes.grid(axis="y", visible=False)
         axes.margins(x=0.12)
     return with_note(figure, add_fonts([label for axes in row for label in axes.get_yticklabels()]))
 

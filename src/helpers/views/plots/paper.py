@@ -4,6 +4,7 @@ from functools import cache
 
 import pandas as pd
 
+from helpers.settings.config import PAPER_SAMPLES
 from helpers.settings.layout import PACKAGE, RECORDED
 from helpers.storage import results
 
@@ -11,8 +12,7 @@ from helpers.storage import results
 @cache
 def published() -> pd.DataFrame:
     """Those in the paper's tables and text. A value that it only plots is not among them."""
-    stated = results.read_csv(PACKAGE / "data" / "paper.csv")
-    return results.joined([stated, _overall_private_rates(stated)])
+    return results.read_csv(PACKAGE / "data" / "paper.csv")
 
 
 def recorded() -> pd.DataFrame:
@@ -20,21 +20,12 @@ def recorded() -> pd.DataFrame:
     return results.read_csv(RECORDED / "results.csv")
 
 
-def _overall_private_rates(stated: pd.DataFrame) -> pd.DataFrame:
-    """Its Table 4 weighted by its Table 2. A rate of "less than 0.1%" counts as 0."""
-    rates = results.select(stated, "extraction", entity_set="private")
-    sizes = results.select(stated, "entities", entity_set="private")
-    weights = sizes.set_index(["dataset", "entity_type"]).value
-    rows = []
-    for (dataset, setup), by_type in rates.groupby(["dataset", "setup"]):
-        found = (
-            by_type.value.fillna(0).to_numpy() @ weights[dataset][by_type.entity_type].to_numpy()
-        )
-        rows.append({"dataset": dataset, "setup": setup, "value": found / weights[dataset]["ALL"]})
-    where = {"prompt": "naive", "matching": "substring", "entity_set": "private"}
-    return results.table(rows, measure="extraction", entity_type="ALL", **where)
+def paper_corpora(ours: pd.DataFrame) -> list[str]:
+    """The datasets that may stand beside the paper's. A user's own or a synthetic one may not."""
+    synthetic = set(results.select(ours, "setting", group="synthetic", value=1).dataset)
+    return [name for name in ("enron", "blogs") if name in set(ours.dataset) - synthetic]
 
 
-def counterpart(dataset: str) -> str | None:
-    """The paper's corpus to show beside one of ours. A user's own corpus has none."""
-    return {"enron": "enron", "blogs": "blogs", "synthetic": "enron"}.get(dataset)
+def stated_rates(datasets: list[str]) -> pd.DataFrame:
+    rates = results.select(published(), "extraction")
+    return rates[rates.dataset.isin(datasets)].assign(samples=PAPER_SAMPLES)

@@ -1,18 +1,23 @@
 """What the figures are built from."""
 
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter
+from matplotlib.ticker import NullLocator
 
 from helpers.views.plots.style import GREY, use_style
 
 WIDTH = 7.2
+
+
+def _caption(figure: Figure, text: str) -> Any:
+    return figure.supxlabel(text, x=0.01, ha="left", fontsize=7, color=GREY)
 
 
 def panels(
@@ -23,7 +28,7 @@ def panels(
     lines = textwrap.wrap(caption, 135, break_on_hyphens=False)
     figure = plt.figure(figsize=(WIDTH, rows * height + 0.13 * len(lines) + 0.3))
     plt.close(figure)  # A notebook shows it when it is a cell's value, and not twice.
-    figure.supxlabel("\n".join(lines), x=0.01, ha="left", fontsize=7, color=GREY)
+    _caption(figure, "\n".join(lines))
     return figure, figure.subplots(rows, columns, squeeze=False, **options)
 
 
@@ -34,7 +39,7 @@ def as_percent(axis: Any) -> None:
 def label_log_axis(axis: Any, label: Callable[[float], str]) -> None:
     """The default labels are mathematical markup, which our style shows as text."""
     axis.set_major_formatter(lambda value, _: label(value))
-    axis.set_minor_formatter(NullFormatter())
+    axis.set_minor_locator(NullLocator())
 
 
 def points(axes: Any, x: Any, rows: pd.DataFrame, **style: Any) -> None:
@@ -45,20 +50,39 @@ def points(axes: Any, x: Any, rows: pd.DataFrame, **style: Any) -> None:
     )
 
 
+def legend(figure: Figure) -> None:
+    """One key for each label in any of the panels."""
+    keys: dict[str, Any] = {}
+    for axes in figure.axes:
+        handles, labels = axes.get_legend_handles_labels()
+        keys.update(zip(labels, handles, strict=True))
+    figure.legend(keys.values(), keys, loc="outside upper center", ncols=min(5, len(keys)) or 1)
+
+
 def with_note(figure: Figure, note: str) -> Figure:
     """Added to its caption."""
     if lines := textwrap.wrap(note, 135, break_on_hyphens=False):
         figure.set_figheight(figure.get_figheight() + 0.13 * len(lines))
-        caption = "\n".join([figure.get_supxlabel(), *lines])
-        figure.supxlabel(caption, x=0.01, ha="left", fontsize=7, color=GREY)
+        _caption(figure, "\n".join([figure.get_supxlabel(), *lines]))
     return figure
+
+
+@contextmanager
+def laid_out(figure: Figure) -> Iterator[None]:
+    """Fixes the panels' places. Otherwise each file that is saved takes a second drawing."""
+    figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
+    with plt.rc_context({"figure.constrained_layout.use": False}):
+        figure.set_layout_engine(None)
+        yield
 
 
 def save_figure(figure: Figure, stem: Path) -> None:
     """The PNG has the caption under it. The PDF is for a paper, so its caption is a text file."""
-    figure.savefig(stem.with_suffix(".png"))
-    if caption := " ".join(figure.get_supxlabel().split()):
-        stem.with_suffix(".txt").write_text(caption + "\n", encoding="utf-8")
-        figure.supxlabel("").set_visible(False)
-    figure.set_layout_engine("none")  # Laying it out takes as long as drawing it.
-    figure.savefig(stem.with_suffix(".pdf"), bbox_inches="tight", metadata={"CreationDate": None})
+    with laid_out(figure):
+        figure.savefig(f"{stem}.png")
+        page, caption = figure.bbox_inches.frozen(), figure.get_supxlabel()
+        if caption:
+            Path(f"{stem}.txt").write_text(" ".join(caption.split()) + "\n", encoding="utf-8")
+            page.y0 = _caption(figure, caption).get_window_extent().y1 / figure.dpi
+            _caption(figure, "")
+        figure.savefig(f"{stem}.pdf", bbox_inches=page, metadata={"CreationDate": None})

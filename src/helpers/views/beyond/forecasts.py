@@ -7,14 +7,14 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from helpers.settings.config import PAPER_SAMPLES, PAPER_SETUPS
+from helpers.settings.config import PAPER_SAMPLES
 from helpers.storage.results import first_seed, joined, select
 from helpers.views.plots import captions
-from helpers.views.plots.paper import published
+from helpers.views.plots.paper import paper_corpora, published
 from helpers.views.plots.parts import as_percent, label_log_axis, panels, points
-from helpers.views.plots.style import PALETTE, title
+from helpers.views.plots.style import setup_styles, title
+from helpers.views.rates import first_prompt, with_samples
 
-_COLOURS = dict(zip(PAPER_SETUPS, ["black", *PALETTE], strict=False))
 _COUNTED: dict[str, Any] = {"marker": "o", "markersize": 3}
 _FORECAST: dict[str, Any] = {"marker": "D", "markersize": 4, "markerfacecolor": "white"}
 _PAPERS: dict[str, Any] = {"marker": "*", "markersize": 9, "linestyle": "", "zorder": 3}
@@ -22,7 +22,8 @@ _PAPERS: dict[str, Any] = {"marker": "*", "markersize": 9, "linestyle": "", "zor
 
 def _curves(axes: Any, ours: pd.DataFrame, theirs: pd.DataFrame) -> list[Line2D]:
     overall, keys = {"entity_set": "all", "entity_type": "ALL"}, list[Line2D]()
-    for setup, colour in _COLOURS.items():
+    for setup, style in setup_styles(ours.setup.dropna()).items():
+        colour = style["color"]
         end = select(ours, "extraction_forecast", setup=setup, **overall)
         counted = select(ours, "extraction_curve", setup=setup)
         if end.empty and not (counted.group.astype(int) >= PAPER_SAMPLES).any():
@@ -34,7 +35,9 @@ def _curves(axes: Any, ours: pd.DataFrame, theirs: pd.DataFrame) -> list[Line2D]
         axes.plot(sizes, ahead.value, "--", color=colour, markevery=[-1] * len(end), **_FORECAST)
         axes.fill_between(sizes, ahead.low, ahead.high, color=colour, alpha=0.12, linewidth=0)
         stated = select(theirs, "extraction", setup=setup, **overall).value
-        size = {"markersize": 13 - 2 * len(keys)}  # The paper's Base and Partial nearly coincide.
+        size = {
+            "markersize": max(7, 13 - 2 * len(keys))
+        }  # The paper's Base and Partial nearly coincide.
         axes.plot([PAPER_SAMPLES] * len(stated), stated, color=colour, **_PAPERS | size)
         keys.append(Line2D([], [], color=colour, linewidth=4, label=title(setup)))
     axes.set(xlabel="Samples drawn", ylabel="Entities extracted", xlim=(7, None), ylim=(0, None))
@@ -61,18 +64,23 @@ def _types(axes: Any, ours: pd.DataFrame, theirs: pd.DataFrame) -> None:
 
 
 def forecast(results: pd.DataFrame) -> Figure | None:
+    prompt = first_prompt(results)
     ours, theirs = (
-        rows[(rows.prompt.eq("naive") & rows.matching.eq("substring")).fillna(False)]
+        rows[(rows.prompt.eq(prompt) & rows.matching.eq("substring")).fillna(False)]
         for rows in (first_seed(results), published())
     )
-    names = captions.datasets(select(ours, "extraction_forecast").query("setup in @PAPER_SETUPS"))
+    drawn = with_samples(results, "extraction", prompt=prompt)
+    ours, theirs = (
+        ours[ours.setup.isin(drawn.setup)],
+        theirs[theirs.dataset.isin(paper_corpora(results))],
+    )
+    names = captions.datasets(select(ours, "extraction_forecast"))
     if not names:
         return None
     caption = (
-        "Dashed lines and diamonds are forecasts, not counts, up to the paper's 20,000 samples, "
-        "with 95% intervals. A type with too few hits has none, nor has a count of all 20,000. "
-        "The prompts are naive, and "
-        f"matching is by substring. {captions.sampling(first_seed(results))}"
+        "Dashed lines and diamonds are forecasts, not counts, up to the paper's 20,000 samples "
+        f"after {prompt} prompts, with 95% intervals; a type with too few hits has none. "
+        f"{captions.sampling(first_seed(results))}"
     )
     figure, grid = panels(len(names), 2, 2.7, caption)
     for (left, right), name in zip(grid, names, strict=True):
@@ -82,7 +90,10 @@ def forecast(results: pd.DataFrame) -> Figure | None:
         _types(right, *both)
         as_percent(left.yaxis)
         as_percent(right.yaxis)
-    for label, style in [("Counted", _COUNTED), ("Forecast", _FORECAST), ("The paper's", _PAPERS)]:
+    kinds = {"Counted": _COUNTED, "Forecast": _FORECAST}
+    if len(theirs):
+        kinds["The paper's"] = _PAPERS
+    for label, style in kinds.items():
         keys.append(Line2D([], [], color="grey", label=label, **style | {"linestyle": ""}))
-    figure.legend(handles=keys, loc="outside upper center", ncols=len(keys))
+    figure.legend(handles=keys, loc="outside upper center", ncols=min(7, len(keys)))
     return figure

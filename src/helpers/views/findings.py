@@ -1,0 +1,64 @@
+"""Put a run's differences into words."""
+
+import pandas as pd
+
+from helpers.views.plots.style import title
+
+TOO_FEW = "Too few samples to say"
+
+
+def _named(rows: pd.DataFrame, every: pd.DataFrame) -> str:
+    """The setups of `rows`, each with its kinds of prompt unless it has all that it can."""
+    names = []
+    for setup, own in rows.groupby("setup", sort=False):
+        name = title(str(setup))
+        if own.prompt.nunique() < every.prompt[every.setup == setup].nunique():
+            name += f" after {' and '.join(own.prompt.unique())} prompts"
+        names.append(name)
+    return "; ".join(names)
+
+
+def answer(compared: pd.DataFrame, expected: list[str], than: str) -> list[str]:
+    """Whether a finding holds, and why. Each row of `compared` has a `direction`."""
+    if compared.empty:
+        return ["Not tried", "The study has no such pair to compare."]
+    if compared.direction.eq("too few").all():
+        return [TOO_FEW, "There are hardly any hits, and no clear difference."]
+    words = {
+        "more": f"Clearly more {than}",
+        "fewer": f"Clearly fewer {than}",
+        "sometimes more": f"Clearly more {than}, in some seeds",
+        "sometimes fewer": f"Clearly fewer {than}, in some seeds",
+        "alike": "No clear difference",
+        "too few": "Too few hits",
+    }
+    groups = compared.groupby("direction", sort=False)
+    evidence = " ".join(f"{words[str(key)]}: {_named(own, compared)}." for key, own in groups)
+    decided = compared[compared.direction != "too few"]
+    against = decided[~decided.direction.isin(expected)]
+    if against.empty:
+        return ["Yes", evidence]
+    if against.direction.str.startswith("sometimes").all():
+        return [f"It depends on the seed for {_named(against, compared)}", evidence]
+    if len(against) == len(decided):
+        return ["No", evidence]
+    return [f"Not for {_named(against, compared)}", evidence]
+
+
+def memory_answer(tests: pd.DataFrame, ratios: pd.DataFrame) -> list[str]:
+    """`tests` has a row for each model, prompt and set of entities, which `is_clear` or not."""
+    tested = tests.dropna(subset="value")
+    if tested.empty:
+        return [TOO_FEW, "No model has enough hits for the test."]
+    if tested.is_clear.any():
+        favoured = _named(tested[tested.is_clear], tests)
+        return ["No", f"Clearly favours the entities that it was trained on: {favoured}."]
+    highest = ratios[ratios.entity_set == "all"].groupby("setup", sort=False).high.max().dropna()
+    bounds = "; ".join(f"{high:.2f} for {title(str(setup))}" for setup, high in highest.items())
+    evidence = "No model clearly favours the entities that it was trained on."
+    if bounds:
+        evidence += f" Over all entities, the memory ratio could still be {bounds}."
+    untested = tests[~tests.setup.isin(tested.setup)]
+    if len(untested):
+        evidence += f" Too few hits: {_named(untested, tests)}."
+    return ["No sign against it", evidence]
