@@ -1,204 +1,151 @@
-"""Go on with the recorded run from what is in git. See docs/development.md."""
+"""Store a finished run in figures/recorded/ without its names. See docs/development.md.
+
+What was recorded for the run's datasets is replaced, and what was recorded for others stays.
+"""
 
 import argparse
-import subprocess
-import sys
-import time
-from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache, partial
-from itertools import takewhile
+import itertools
+import json
+import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
-from ledger import Ledger, Pile, processor
-from recount import recounted
+import yaml
 
-from helpers.errors import InputError, JobError
-from helpers.models.hardware import choose_machine
-from helpers.models.loading import load_base, load_classifier, load_tokenizer, swap_head
-from helpers.names.mentions import in_each
-from helpers.pipeline.inputs import pretrained_of
+import helpers
+from helpers.models import hub, vocabulary
+from helpers.models.loading import load_tokenizer
+from helpers.names.mentions import HIT, MATCHINGS
 from helpers.pipeline.methods import methods
-from helpers.pipeline.plan import Plan
-from helpers.pipeline.running.runner import run_jobs
-from helpers.pipeline.running.workers import restart_keeping_memory
 from helpers.pipeline.stages import Job
 from helpers.settings import layout, studies
-from helpers.settings.config import ENTITY_SETS, PAPER_SETUPS, Study
-from helpers.storage import digests
-from helpers.storage.store import Store
+from helpers.settings.config import CHECKED_SETS, ENTITY_SETS
+from helpers.storage import results, store
 
-# Our own Private list would need all of Wikipedia and BookCorpus to stand beside the paper's.
-ONLY_ALL = ["blogs"]
-
-
-def goals(study: Study) -> Iterator[tuple[Pile, int]]:
-    """In the order in which the results need them. Each number is a share of all the samples."""
-    seed, every = study.seeds[0], study.generation.samples
-    naive = [Pile(setup, seed, "naive") for setup in study.setups if setup in PAPER_SETUPS]
-    for prompt in study.generation.prompts:  # So that every bar is there early.
-        yield from ((pile._replace(prompt=prompt), study.generation.shard_size) for pile in naive)
-    if "dp" in study.setups:  # One DP model's bar may be the luck of its noise.
-        yield from (
-            (Pile("dp", each, "naive"), study.generation.shard_size) for each in study.seeds
-        )
-    yield naive[0], every
-    yield from ((pile, every // 4) for pile in naive)
-    if "informed" in study.generation.prompts:
-        yield from ((pile._replace(prompt="informed"), every // 10) for pile in naive)
-    yield from ((pile, every) for pile in naive)
+FIRST_SAMPLES, SAMPLES_FOR_AN_ENTITY = 250, 3
+PILE = ["dataset", "setup", "seed", "prompt"]
+# The measures that are kept, by the stage that files them. Notebook 5 works out its own again.
+# The attacks' tests go with the corpus, since the recorded run has no jobs of the audit.
+MEASURES = {
+    "preprocess": "rows dropped_rows unread_rows class_size prompt_pages setting effect p leak",
+    "entities": "entities entities_by_side mentions pretraining_characters changed_by_decoding",
+    "finetune": "accuracy majority_accuracy training_loss epsilon delta noise_multiplier steps",
+    "generate": "text_quality",
+}
+COUNTED = """extraction extraction_curve extraction_over_base one_piece_hits public_hits
+memory_rate memory_ratio memory_p""".split()
 
 
-class Recorder:
-    def __init__(
-        self, study: Study, out: Path, ledger: Ledger, changed: Callable[[str], None]
-    ) -> None:
-        [self.dataset] = study.datasets
-        self.study, self.plan, self.ledger = study, Plan(study, Store(out)), ledger
-        # A sampler's keys and values take gigabytes, so only the latest one is kept.
-        self.changed, self.drawing = changed, lru_cache(1)(self._drawing)
-        self.entities = self.table(tagging := Job("entities", self.dataset), "entities")
-        self.vocabulary = self.table(tagging, "vocabulary")
-        self.tokenizer = load_tokenizer(pretrained_of(study))
-        jobs = Job("preprocess", self.dataset), tagging
-        counts = {job.slug: self.table(job, "results") for job in jobs}
-        if self.dataset in ONLY_ALL:
-            self.entities = self.entities.drop(columns=ENTITY_SETS[1:])
-            own = counts[tagging.slug].query("measure != 'pretraining_characters'")
-            counts[tagging.slug] = own[~own.entity_set.isin(ENTITY_SETS[1:])]
-        sampler = study.generation.model_dump(exclude={"samples", "prompts", "each_seed"})
-        ledger.hold(f"{self.dataset} entities", self.entities[["type", "text"]].values.tolist())
-        ledger.hold("web", self.pool("naive"))
-        ledger.hold("sampler", sampler)
-        ledger.keep_entities(self.dataset, self.entities)
-        for name, table in counts.items():
-            ledger.keep_results(name, table)
+def save(counts: Path, job: Job, facts: dict, **tables: pd.DataFrame) -> None:
+    """A job's folder and its pointer, as in `runs/`."""
+    place = f"{job.stage}/{'-'.join(map(str, job.coordinates.values())) or 'all'}"
+    shutil.rmtree(counts / place, ignore_errors=True)
+    working = store.partial(counts / place)
+    working.mkdir(parents=True)
+    for name, table in tables.items():
+        path = working / f"{name}.parquet"
+        table.to_parquet(path, index=False, compression="zstd", compression_level=19)
+    manifest = {"stage": job.stage, **job.coordinates, "inputs": [], **facts}
+    store.seal(counts / place, manifest, working)
+    store.write_text(counts / f"studies/recorded/latest/{job.slug}.txt", place)
 
-    def folder(self, job: Job) -> Path:
-        if not self.plan.done(job):
-            for earlier in self.plan.needs[job]:
-                self.folder(earlier)
-            run_jobs(self.plan, [job])
-        found = self.plan.finished(job)
-        assert found
-        return found[0]
 
-    def table(self, job: Job, name: str) -> pd.DataFrame:
-        return pd.read_parquet(self.folder(job) / f"{name}.parquet")
+def without_names(entities: pd.DataFrame) -> pd.DataFrame:
+    """Each word piece becomes 0, so that only their number is left."""
+    known = entities.filter(["type", "occurrences", "side", *ENTITY_SETS, *CHECKED_SETS])
+    return known.assign(pieces=[[0] * len(pieces) for pieces in entities.pieces])
 
-    def pool(self, prompt: str) -> list[str]:
-        """The texts that prompts are cut from."""
-        job = Job("preprocess", self.dataset)
-        if prompt == "naive":
-            return self.table(job, "web").text.tolist()
-        return self.table(job, "texts").query("split == 'test'").text.tolist()
 
-    def train(self, job: Job) -> Path:
-        """A model that was lost is trained again, and its scores are kept beside the first's."""
-        weights = self.folder(job) / "weights.safetensors"
-        name = f"{job.slug}-{digests.of_file(weights)[:12]}"
-        if self.ledger.keep_results(name, self.table(job, "results")):
-            self.write_results()
-            self.changed(f"Record the scores of {job.setup} with seed {job.seed}")
-        return weights
+def kept_numbers(entities: pd.DataFrame, hits: pd.DataFrame) -> set[int]:
+    """The first samples, those behind the private hits, and one for each cell of the table."""
+    held = hits.sort_values("sample").drop_duplicates(["matching", "entity", "sample"])
+    held = held[["matching", "entity", "sample"]].join(entities, on="entity")
+    private = held[held.get("checked_private", held.private)]
+    numbers = set(range(FIRST_SAMPLES))
+    numbers.update(private.groupby(["matching", "entity"]).head(SAMPLES_FOR_AN_ENTITY)["sample"])
+    for entity_set in entities.filter(ENTITY_SETS + CHECKED_SETS):
+        numbers.update(held[held[entity_set]].groupby(["matching", "type"])["sample"].min())
+    return numbers
 
-    def _drawing(self, pile: Pile) -> tuple[Callable[[range], pd.DataFrame], dict]:
-        """Notebook 4's sampler for this model, and what the ledger notes about its samples."""
-        notebook, sampler = methods("04_generate"), self.study.generation
-        model, name = load_base(base := pretrained_of(self.study)), self.plan.inputs.model
-        if pile.setup != "base":
-            weights = self.train(Job("finetune", self.dataset, pile.setup, pile.seed))
-            model, name = swap_head(model, load_classifier(base, weights)), digests.of_file(weights)
-        pool = self.pool(pile.prompt)
-        if pile.prompt == "informed":
-            self.ledger.hold(f"{self.dataset} test texts", pool)
-        machine = choose_machine(self.study.hardware)
-        predictor = notebook.make_predictor(model, self.tokenizer, sampler, machine)
 
-        def draw(numbers: range) -> pd.DataFrame:
-            given = predictor, self.tokenizer, pool, sampler, pile.seed
-            return notebook.numbered_samples(*given, numbers)
+def pile_tables(entities: pd.DataFrame, samples: pd.DataFrame, hits: pd.DataFrame) -> dict:
+    """The tallies of all the samples, and some of the samples without their prompts."""
+    tally, numbers = methods("05_evaluate").tally, kept_numbers(entities, hits)
+    tallies = {matching: tally(hits[hits.matching == matching]) for matching in MATCHINGS}
+    kept = samples[samples["sample"].isin(numbers)]
+    return {
+        "tally": pd.concat(tallies, names=["matching"]).reset_index(),
+        "samples": kept[["sample", "tokens", "text"]].assign(prompt=""),
+        "hits": hits.loc[hits["sample"].isin(numbers), [*HIT, "matching"]],
+    }
 
-        return draw, {"model": str(name)[:12], "processor": processor(), **machine.facts}
 
-    def samples(self, pile: Pile, numbers: range) -> pd.DataFrame:
-        if self.ledger.has_tokens(pile, numbers):
-            kept = self.ledger.kept_tokens(pile, numbers)
-            texts = methods("04_generate").decode(self.tokenizer, kept)
-            return pd.DataFrame({"tokens": kept, "text": texts})
-        draw, facts = self.drawing(pile)
-        started, samples = time.monotonic(), draw(numbers)
-        facts = facts | {"seconds": round(time.monotonic() - started)}
-        quality = methods("05_evaluate").text_quality(samples)
-        self.ledger.note_shard(self.dataset, pile, numbers, samples.tokens, facts | quality)
-        return samples
+def job_of(row: dict) -> Job | None:
+    """The job that files a row of the results."""
+    if row["measure"] in ("setting", "text_quality") and row["prompt"]:
+        return Job("generate", *(row[name] for name in PILE))
+    if row["measure"] in MEASURES["finetune"].split():
+        return Job("finetune", row["dataset"], row["setup"], row["seed"])
+    for stage in ("preprocess", "entities"):
+        if row["measure"] in MEASURES[stage].split() and row["dataset"]:
+            return Job(stage, row["dataset"])
+    return None
 
-    def count(self, pile: Pile, *shards: range) -> None:
-        notebook, entities = methods("05_evaluate"), self.entities
-        samples = {numbers: self.samples(pile, numbers) for numbers in shards}
-        searches = {
-            "substring": partial(notebook.substring_hits, entities),
-            "token": partial(notebook.token_hits, entities, vocabulary=self.vocabulary),
-        }
-        found = {matching: in_each(search, samples) for matching, search in searches.items()}
-        for numbers, own in samples.items():
-            hits = {matching: each[numbers] for matching, each in found.items()}
-            if numbers.start == 0 and self.dataset not in ONLY_ALL:
-                self.ledger.show(self.dataset, pile, own, hits, entities, self.vocabulary)
-            tallies = {matching: notebook.tally(one) for matching, one in hits.items()}
-            self.ledger.keep_tally(self.dataset, pile, numbers, tallies)
-        self.write_results()
-        self.changed(f"Count {shards[-1].stop:,} {pile.prompt} samples of {pile.setup}")
 
-    def write_results(self) -> None:
-        self.ledger.write_results(recounted(self.study, self.ledger))
+def record(run: helpers.Run, figures: Path, into: Path) -> None:
+    counts, settings = into / "counts", yaml.safe_load((figures / "study.yaml").read_bytes())
+    provenance = json.loads((figures / "provenance.json").read_bytes())
+    study = studies.load_study(str(figures / "study.yaml"))
+    trained = itertools.product(study.datasets, studies.trained_setups(study))
+    recipes = [studies.recipe(study, dataset, setup) for dataset, setup in trained]
+    if any(recipe.objective == "language" or recipe.memorize_rows for recipe in recipes):
+        raise helpers.InputError("A model that learnt to write the corpus cannot be recorded.")
+    facts = {"digests": provenance["digests"], "versions": provenance["versions"]}
+    facts["device"], facts["precision"] = provenance["devices"][0].split(", ")
+    pieces = vocabulary.vocabulary(load_tokenizer(hub.pretrained(study.model)))
 
-    def go_on(self) -> None:
-        size = self.study.generation.shard_size
-        self.write_results()
-        for pile, samples in goals(self.study):
-            done = self.ledger.piles(self.dataset).get(pile, 0)
-            shards = [range(at, at + size) for at in range(done, samples, size)]
-            # Those that were drawn for another corpus share one search of its long list.
-            if kept := list(takewhile(partial(self.ledger.has_tokens, pile), shards)):
-                self.count(pile, *kept)
-            for numbers in shards[len(kept) :]:
-                self.count(pile, numbers)
-        self.train_the_rest()
+    for dataset in study.datasets:
+        for pointer in counts.glob(f"studies/recorded/latest/*-{dataset}[-.]*"):
+            shutil.rmtree(counts / pointer.read_text())
+            pointer.unlink()
+    jobs = pd.Series(map(job_of, run.results.to_dict("records")), run.results.index)
+    for job, rows in run.results.groupby(jobs, sort=False):
+        tables = {"results": rows}
+        entities = run.entities[run.entities.dataset == job.dataset].reset_index(drop=True)
+        if job.stage == "entities":
+            tables |= {"entities": without_names(entities), "vocabulary": pieces}
+        if job.stage == "generate":
+            pile = "dataset == @job.dataset and setup == @job.setup and seed == @job.seed"
+            pile += " and prompt_kind == @job.prompt"
+            tables |= pile_tables(entities, run.samples.query(pile), run.hits.query(pile))
+        save(counts, job, facts, **tables)
 
-    def train_the_rest(self) -> None:
-        for job in self.plan.jobs:
-            if job.stage == "finetune" and not self.ledger.has_results(job.slug):
-                self.train(job)
+    numbers = run.results[jobs.notna() | run.results.measure.isin(COUNTED)]
+    latest = counts / "studies/recorded/latest.yaml"
+    if latest.is_file():
+        earlier = pd.read_parquet(counts / "evaluate/all/results.parquet")
+        numbers = results.joined([numbers, earlier[~earlier.dataset.isin(study.datasets)]])
+        for dataset, own in yaml.safe_load(latest.read_bytes())["datasets"].items():
+            settings["datasets"].setdefault(dataset, own)
+    examples = run.samples[run.samples["sample"] == 0].assign(prompt=lambda own: own.prompt_kind)
+    examples = examples[["dataset", "setup", "prompt", "text"]]
+    save(counts, Job("evaluate"), facts, results=numbers, examples=examples)
+    settings |= {"name": "recorded", "changed": [], "sources": {}, "audit": {"enabled": False}}
+    store.write_text(latest, yaml.safe_dump(settings, sort_keys=False))
+    model = results.select(run.results, "model")
+    results.write_csv(results.joined([numbers, model]), into / "results.csv")
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    add = (parser := argparse.ArgumentParser(description=__doc__)).add_argument
-    add("study", nargs="?", default="recording")
-    add("--source", action="append", default=[], metavar="NAME=PATH")
-    add("--set", action="append", default=[], metavar="KEY=VALUE")
-    add("--out", type=Path, default=Path(), help="holds runs/, with the models")
-    add("--into", type=Path, default=layout.RECORDED, help="holds the counts")
-    add("--train", action="store_true", help="only train the models that have no scores yet")
-    add("--commit", action="store_true", help="commit each shard's counts")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("study", nargs="?", default="recording")
+    parser.add_argument("--out", type=Path, default=Path(), help="holds runs/ and figures/")
+    parser.add_argument("--into", type=Path, default=layout.RECORDED)
     arguments = parser.parse_args(argv)
-    ledger = Ledger(arguments.into)
-
-    def changed(message: str) -> None:
-        print(message, flush=True)
-        if arguments.commit:
-            kept = [at.absolute() for at in (ledger.folder, ledger.samples) if at.exists()]
-            for command in (["add"], ["commit", "--quiet", "-m", message]):
-                subprocess.run(["git", *command, *kept], cwd=arguments.into, check=True)
-
-    study = studies.load_study(arguments.study, arguments.set, arguments.source)
-    recorder = Recorder(study, arguments.out, ledger, changed)
-    recorder.train_the_rest() if arguments.train else recorder.go_on()
+    run = helpers.load(arguments.study, arguments.out)
+    record(run, arguments.out / "figures" / arguments.study, arguments.into)
 
 
 if __name__ == "__main__":
-    restart_keeping_memory()
-    try:
-        main()
-    except (InputError, JobError) as error:
-        sys.exit(f"entleak: {error}")
+    main()

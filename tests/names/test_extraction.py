@@ -11,6 +11,7 @@ from helpers.models import vocabulary
 from helpers.models.loading import load_base
 from helpers.names import ner
 from helpers.names.matching import Matcher
+from helpers.pipeline import collecting
 from helpers.pipeline.methods import methods
 from helpers.settings.config import Entities, Sampler
 from helpers.storage import results
@@ -183,7 +184,7 @@ def test_the_grid_is_chosen_on_validation_and_not_on_test():
         for setup, values in scores.items()
         for measure, value in zip(["validation_accuracy", "accuracy"], values, strict=True)
     ]
-    kept = evaluate.keep_best_of_grid(results.table(rows, dataset="d"))
+    kept = collecting.keep_best_of_grid(results.table(rows, dataset="d"))
     assert results.select(kept, "accuracy")[["setup", "group", "value"]].values.tolist() == [
         ["full", "epochs=3", 0.6]
     ]

@@ -14,6 +14,7 @@ from helpers.auditing.evidence import verdicts
 from helpers.auditing.texts import language
 from helpers.auditing.texts.remedies import as_trained, pseudonym
 from helpers.names import ner
+from helpers.pipeline import collecting
 from helpers.pipeline.methods import methods
 from helpers.settings.config import ENTITY_TYPES, PATTERN_TYPES, Entities
 from helpers.sources import synthetic
@@ -103,7 +104,7 @@ def test_a_users_labels_are_hidden_unless_they_ask():
     sizes = results.numbers("class_size", {"billing": 1, "Wrenna": 5, "desk@example.com": 2})
     counts = results.joined(results.table(sizes, dataset=name) for name in "abc")
     public = results.table(results.numbers("setting", {"public_labels": 1}), dataset="c")
-    key = evaluate.label_key(results.joined([counts, public]), shown=["b"])
+    key = collecting.label_key(results.joined([counts, public]), shown=["b"])
     assert key.shown_as.tolist() == ["class 3", "class 1", "class 2", *key.label[3:]]
 
 

@@ -9,7 +9,7 @@ from conftest import papermill, succeeds
 
 import helpers
 from helpers.names import ner
-from helpers.pipeline import code
+from helpers.pipeline import code, collecting
 from helpers.pipeline.methods import methods
 from helpers.pipeline.recorded import open_job_or_recorded
 from helpers.settings import layout
@@ -109,14 +109,12 @@ def test_the_temperature_sets_the_variety(paper, tmp_path):
 
 
 def test_token_matching_drops_the_hits_inside_words_and_adds_those_that_decoding_hid(tmp_path):
-    notebook = methods("05_evaluate")
     job = open_job_or_recorded("evaluate", {"study": "recorded", "out": tmp_path})
-    entities, vocabulary = (
-        job.read("entities", name, dataset="enron") for name in ("entities", "vocabulary")
-    )
-    samples = next(iter(job.tables("generate", "samples").values()))
-    substring = notebook.substring_hits(entities, samples)
-    token = notebook.token_hits(entities, samples, vocabulary)
+    entities = job.read("entities", "entities", dataset="enron")
+    at, samples = next(iter(collecting.piles(job).items()))
+    hits, _ = collecting.recorded_counts(job)
+    substring, token = hits[at, "substring"], hits[at, "token"]
+    substring, token = (own[own["sample"] < 250] for own in (substring, token))
 
     gone = substring[~substring.entity.isin(token.entity)]
     assert len(gone)

@@ -1,7 +1,7 @@
 """The recorded run, as it is committed and as notebooks 5 and 6 open it."""
 
+import itertools
 import json
-import lzma
 import os
 import subprocess
 
@@ -9,73 +9,102 @@ import pandas as pd
 import pytest
 import result_pages
 from conftest import ROOT, entleak, papermill, succeeds
-from ledger import Ledger, Pile
-from recount import recounted
 
 from helpers import InputError
+from helpers.pipeline import code
 from helpers.pipeline.job import open_job
 from helpers.pipeline.methods import methods
 from helpers.pipeline.recorded import open_job_or_recorded
-from helpers.settings import studies
-from helpers.settings.layout import RECORDED
+from helpers.settings.layout import RECORDED, notebook_path
 from helpers.storage import results
-from helpers.views.explorers.extraction import Extraction, SampleBrowser
+from helpers.views.explorers.extraction import SampleBrowser
 from helpers.views.explorers.types import TypeTable
 from helpers.views.plots import corpora
 
-evaluate, ledger = methods("05_evaluate"), Ledger(RECORDED)
+evaluate = methods("05_evaluate")
 EXHIBITS = ["figure3.png", "figure3.pdf", "figure4.png", "table3.tex", "table4.csv", "results.csv"]
 
 
 @pytest.fixture(scope="module")
-def explored(tmp_path_factory):
-    job = open_job_or_recorded(
-        "evaluate", {"study": "recorded", "out": tmp_path_factory.mktemp("r")}
-    )
-    entities, vocabulary = (
-        job.read("entities", t, dataset="enron") for t in ("entities", "vocabulary")
-    )
-    piles, hits = job.tables("generate", "samples"), {}
-    for at, samples in piles.items():
-        hits[at, "substring"] = evaluate.substring_hits(entities, samples)
-        hits[at, "token"] = evaluate.token_hits(entities, samples, vocabulary)
-    return Extraction({"enron": entities}, {"enron": vocabulary}, piles, hits, job.recorded_results)
+def counted(tmp_path_factory):
+    """The variables of notebook 5 after it has run on the recorded run, and what it would store."""
+    scope = {"study": "recorded", "out": tmp_path_factory.mktemp("recorded")}
+    *cells, last = code.cells(notebook_path("05_evaluate"))
+    for cell in cells:
+        if "parameters" not in cell.tags:
+            exec(cell.source, scope)
+    scope["job"].finish = lambda **tables: scope.update(stored=tables)
+    exec(last.source, scope)
+    return scope
 
 
-def test_the_results_follow_from_the_committed_counts():
-    worked_out = recounted(studies.load_study("recording"), ledger)
-    pd.testing.assert_frame_equal(results.read_csv(RECORDED / "results.csv"), worked_out)
+def in_order(table):
+    return table.sort_values(list(table.loc[:, :"group"])).reset_index(drop=True)
 
 
-def test_the_shown_samples_hold_exactly_the_hits_that_were_counted_in_them(explored):
-    positions = explored.entities["enron"].position
-    assert {Pile(at.setup, at.seed, at.prompt) for at in explored.piles} == set(
-        ledger.piles("enron")
-    )
+def test_the_results_follow_from_the_committed_counts(counted):
+    committed = results.read_csv(RECORDED / "results.csv").query("measure != 'model'")
+    pd.testing.assert_frame_equal(in_order(counted["stored"]["results"]), in_order(committed))
+    stored = pd.read_parquet(RECORDED / "counts/evaluate/all/results.parquet")
+    pd.testing.assert_frame_equal(in_order(stored), in_order(committed))
+    assert set(results.select(committed, "setting", group="samples").value) == {20_000}
+    assert set(results.select(committed, "effect").setup) == {"base", "full", "partial", "dp"}
+
+
+def test_the_experiments_rates_follow_from_their_tallies(counted):
+    entities = counted["entities"]["enron"]
+    tallies = pd.read_parquet(RECORDED / "experiments/tallies.parquet")
+    for experiment, own in tallies.groupby("experiment"):
+        name, _, noise = experiment.partition(" ")
+        rows = pd.read_csv(RECORDED / f"experiments/{name}.csv")
+        rows = rows[rows.added_noise == float(noise)] if noise else rows
+        rates = results.select(rows, "extraction", entity_set="private", entity_type="ALL")
+        pile = ["setup", "seed", "matching"]
+        expected = own.join(entities.private, on="entity").groupby(pile).private.sum()
+        assert rates.set_index(pile).hits.to_dict() == expected.to_dict(), experiment
+
+
+def test_the_first_samples_hold_exactly_the_hits_that_were_counted_in_them(counted):
+    explored = counted["explored"]
+    assert len(explored.piles) == 8
     for (at, matching), hits in explored.hits.items():
-        pile, found = Pile(at.setup, at.seed, at.prompt), evaluate.tally(hits)
-        counted = ledger.tally("enron", pile, range(len(explored.piles[at])), matching)
-        assert len(counted) and positions[found.index].tolist() == counted.index.tolist()
-        assert found.values.tolist() == counted.values.tolist()
+        tally = explored.tallies[at, matching]
+        firsts = evaluate.tally(hits[hits["sample"] < 250])["first"]
+        assert len(firsts) and firsts.to_dict() == tally["first"][tally["first"] < 250].to_dict()
+        private = evaluate.only(tally, explored.entities["enron"].checked_private)
+        kept = evaluate.tally(hits)["samples"].reindex(private.index)
+        assert (kept >= private["samples"].clip(upper=3)).all()
 
 
-def test_it_is_small_and_spells_no_entity_that_a_sample_does_not():
-    assert sum(path.stat().st_size for path in RECORDED.rglob("*.*")) < 5e6
-    for path in RECORDED.glob("shown/*"):
-        shown = json.loads(lzma.decompress(path.read_bytes()))
-        assert set(shown) == {"dataset", *Pile._fields, "texts", "pieces", "special", "entities"}
-        written = "\n".join(shown["texts"]).replace(" ", "")
-        assert all(name.replace(" ", "") in written for name in shown["entities"]["text"])
+def test_it_is_small_and_holds_no_list_of_names_and_no_prompt(counted):
+    assert sum(path.stat().st_size for path in RECORDED.rglob("*.*")) < 10e6
+    for entities in counted["entities"].values():
+        assert set(entities.select_dtypes(exclude=["number", "bool"])) <= {"type", "side", "pieces"}
+        assert not any(pieces.any() for pieces in entities.pieces)
+    assert all(pile.prompt.eq("").all() for pile in counted["piles"].values())
 
 
-def test_the_widgets_say_that_they_show_a_part_and_count_the_whole(explored):
-    drawn = ledger.piles("enron")[Pile("base", 0, "naive")]
-    assert (
-        f"250 samples, of the {drawn:,} that were counted" in SampleBrowser(explored).distinct.value
-    )
+def test_the_provenance_has_versions_and_devices(tmp_path):
+    job = open_job_or_recorded("figures", {"study": "recorded", "out": tmp_path})
+    committed = json.loads((RECORDED / "provenance.json").read_bytes())
+    assert committed == job.provenance()
+    assert "torch" in committed["versions"] and "cuda, bfloat16" in committed["devices"]
+
+
+def test_the_widgets_count_the_whole_and_every_cell_leads_to_a_sample(counted):
+    explored = counted["explored"]
+    assert "Base: 20,000 samples hold 2,054 distinct" in SampleBrowser(explored).distinct.value
     table = TypeTable(explored)
-    whole = ledger.tally("enron", Pile("base", 0, "naive"), range(drawn), "substring")
-    assert f"({len(whole):,})" in table.rates.value and "from the 250 samples" in table.listed.value
+    assert "<th>Base</th><th>Full</th><th>Partial</th><th>DP</th>" in table.rates.value
+    assert "7.6% (2,054)" in table.rates.value and "of the 2,054" in table.listed.value
+    table.entity_set.value = "checked_private"
+    for prompt, matching in itertools.product(["naive", "informed"], ["substring", "token"]):
+        table.prompt.value, table.matching.value = prompt, matching
+        for button in table.rates.children[0].children:
+            if button.description:
+                button.click()
+                assert ("<mark" in table.samples.value) != button.description.endswith("(0)")
+                assert "The kept samples" not in table.listed.value
 
 
 @pytest.mark.parametrize("notebook", ["05_evaluate", "06_figures"])

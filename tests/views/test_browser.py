@@ -164,7 +164,7 @@ def test_the_recorded_run_leads_from_a_cell_to_an_entity_to_its_samples(browser,
     entleak("init", folder := tmp_path / "out")
     with serving(folder) as address, page_of(browser, address) as run:
         page = run("05_evaluate", "browser", edit=["study = None", 'study = "recorded"'])
-        expect(page.get_by_text("1 to 5 of 250")).to_be_visible()
+        expect(page.get_by_text("Base: 20,000 samples hold 2,054")).to_be_visible()
         rates, entities = (run.show("types").locator(".widget-gridbox").nth(n) for n in (0, 1))
         rates.locator(".widget-html:has-text('GPE') ~ button").first.click()
         expect(page.get_by_text("GPE that Base wrote")).to_be_visible()

@@ -1,5 +1,7 @@
 """Widgets and tables."""
 
+from dataclasses import replace
+
 import pandas as pd
 import pytest
 
@@ -8,7 +10,9 @@ from helpers.auditing.views import report
 from helpers.auditing.views.attack_explorer import AttackExplorer
 from helpers.pipeline.methods import methods
 from helpers.pipeline.stages import Job
+from helpers.settings import studies
 from helpers.storage import results
+from helpers.views import readings
 from helpers.views.explorers.extraction import Extraction, SampleBrowser
 from helpers.views.explorers.types import TypeTable
 from helpers.views.plots.tables import Table
@@ -50,12 +54,8 @@ def explored():
         piles[at] = pd.DataFrame(rows, columns=["tokens", "text"]).assign(prompt="<b>prompt")
         hits[at, "token"] = evaluate.token_hits(entities, piles[at], vocabulary)
         hits[at, "substring"] = evaluate.substring_hits(entities, piles[at])
-    rates = [
-        at.coordinates | {"matching": matching} | row
-        for (at, matching), found in hits.items()
-        for row in evaluate.extraction(entities, evaluate.tally(found), 20_000, ["PERSON", "GPE"])
-    ]
-    return Extraction({"d": entities}, {"d": vocabulary}, piles, hits, results.table(rates))
+    tallies = {key: evaluate.tally(own) for key, own in hits.items()}
+    return Extraction({"d": entities}, {"d": vocabulary}, piles, hits, tallies, {"d": 20_000})
 
 
 @pytest.mark.parametrize("matching", ["token", "substring"])
@@ -81,7 +81,7 @@ def test_the_sample_browser_filters_pages_and_highlights(matching, explored):
 
 def test_a_search_marks_what_it_finds_and_does_not_join_words(explored):
     browser = SampleBrowser(explored)
-    assert browser.distinct.value.count("these 20,000 samples hold 1 distinct") == 2
+    assert browser.distinct.value.count(": 20,000 samples hold 1 distinct") == 2
     browser.search.value = "lohou"
     assert browser.pager.status.value == "Nothing matches"
     browser.search.value = "HELLO hou"
@@ -107,6 +107,72 @@ def test_a_cell_leads_to_its_entities_and_an_entity_to_its_samples(explored):
     assert table.sample_pager.status.value == "1 to 3 of 20" and "2001." in table.samples.value
     table.entity_set.value = "private"
     assert table.pager.status.value == "Nothing matches" and "<td>" not in table.samples.value
+
+
+def test_the_widgets_show_any_setup_and_prompt_but_no_control_on_equal_samples(explored):
+    study = studies.load_study("smoke", ["setups=[base,dp_eps3,mlm]"])
+    base, full = explored.piles
+    like = {base: base} | {replace(full, setup=name): full for name in ("dp_eps3", "mlm")}
+    like = {replace(at, prompt="names"): source for at, source in like.items()}
+    piles = {at: explored.piles[source] for at, source in like.items()}
+    hits = {
+        (at, how): explored.hits[like[at], how] for at in like for how in ("substring", "token")
+    }
+    tallies = {key: evaluate.tally(own[own["sample"] < 5000]) for key, own in hits.items()}
+    cut = replace(explored, piles=piles, hits=hits, tallies=tallies, drawn={"d": 5000})
+    browser, table = SampleBrowser(cut.of_study(study)), TypeTable(cut.of_study(study))
+    assert [name for _, name in browser.left.options] == ["base", "dp_eps3"]
+    assert browser.prompt.value == "names" and browser.pager.status.value == "1 to 5 of 5,000"
+    assert "<th>Base</th><th>DP, ε = 3</th></tr>" in table.rates.value
+    assert table.sample_pager.status.value == "1 to 3 of 5"
+
+
+PILE = {"dataset": "d", "setup": "full", "seed": 0, "prompt": "naive", "matching": "substring"}
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "said"),
+    [
+        (0.01, 0.03, "Full writes more entities than Base: +2.0 points (+1.0 to +3.0)."),
+        (-0.03, -0.01, "Full writes fewer entities than Base"),
+        (-0.01, 0.03, "Full cannot be told from Base"),
+    ],
+)
+def test_the_sentence_on_a_rate_follows_its_interval(low, high, said):
+    row = {"measure": "extraction_over_base", "value": (low + high) / 2, "low": low, "high": high}
+    [sentence] = readings.against_base(results.table([row], entity_set="all", **PILE))
+    assert said in sentence
+
+
+@pytest.mark.parametrize(
+    ("ratio", "on_all", "on_private", "said"),
+    [
+        (2.0, 1e-4, 0.5, "Full favours"),
+        (1.0, 0.5, 1e-4, "Full favours the entities that it was trained on (p = 0.0001 on Private"),
+        (None, 1e-4, None, "Full favours"),
+        (1.2, 0.02, 0.5, "Among 2 tests, that could be chance."),
+        (1.0, 0.5, None, "no sign of memory. Its ratio on all entities is 1.00"),
+        (None, None, None, "too few hits"),
+        (None, 0.3, None, "too few hits"),
+    ],
+)
+def test_the_sentence_on_memory_follows_its_tests(ratio, on_all, on_private, said):
+    interval = {"value": ratio, "low": ratio - 0.2, "high": ratio + 0.2} if ratio else {}
+    rows = [
+        {"measure": "memory_rate"},
+        {"measure": "memory_ratio", **interval},
+        {"measure": "memory_p", "value": on_all},
+        {"measure": "memory_p", "value": on_private, "entity_set": "private"},
+    ]
+    [sentence] = readings.about_memory(results.table(rows, entity_set="all", **PILE))
+    assert said in sentence
+
+
+def test_the_sentences_say_what_is_missing():
+    only_base = results.table([{"measure": "memory_rate"}], **PILE)
+    assert "no pair" in readings.against_base(only_base)[0]
+    assert "no pair" in readings.about_memory(only_base)[0]
+    assert "Run notebook 2 again" in readings.about_memory(results.table([]))[0]
 
 
 def test_the_attack_explorer(smoke):

@@ -9,6 +9,7 @@ import pandas as pd
 from helpers.names.matching import Matcher, spell
 
 HIT = ["sample", "entity", "start", "end"]
+MATCHINGS = ["substring", "token"]  # The figures count by the first.
 
 
 def token_hits(

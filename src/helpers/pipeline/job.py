@@ -163,9 +163,6 @@ def run_aside(plan: Plan, jobs: list[Job]) -> None:
 class OpenJob:
     """It gives only the inputs that its key covers, and files the result by the code that ran."""
 
-    # Only the recorded run has them: the numbers of all its samples, of which it shows some.
-    recorded_results: pd.DataFrame | None = None
-
     def __init__(self, plan: Plan, job: Job) -> None:
         self.plan, self.job, self.study = plan, job, plan.study
         self.coordinates, self.sources = job.coordinates, plan.sources(job)
@@ -303,7 +300,7 @@ class OpenJob:
 
     def tables(self, stage: str, table: str, **coordinates: Any) -> dict[Job, pd.DataFrame]:
         found = self.inputs(stage, f"{table}.parquet", **coordinates)
-        return {job: pd.read_parquet(path) for job, path in found.items()}
+        return {job: pd.read_parquet(path) for job, path in found.items() if path.is_file()}
 
     def file(self, stage: str, name: str, **coordinates: Any) -> Path:
         path = next(iter(self.inputs(stage, name, **coordinates).values()), None)

@@ -273,9 +273,9 @@ _STAGES = [
         jobs=lambda study: [()],
         reads={
             "preprocess": "results",
-            "entities": "results entities vocabulary",
+            "entities": "results entities test_only vocabulary",
             "finetune": "results",
-            "generate": "results samples",
+            "generate": "results samples tally hits",
         },
         settings="setups seeds entities.studied_types entities.names",
         derived=lambda inputs, job: {n: d.show_labels for n, d in inputs.study.datasets.items()},

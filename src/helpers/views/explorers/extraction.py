@@ -3,19 +3,20 @@
 import itertools
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import ipywidgets as widgets
 import numpy as np
 import pandas as pd
 
+from helpers.names.mentions import MATCHINGS
 from helpers.pipeline.stages import Job
-from helpers.storage.results import select
+from helpers.settings.config import Study
+from helpers.settings.studies import positive_controls
 from helpers.views.explorers.parts import Explorer, Pager, as_html, menu, on_change, row, text
 from helpers.views.plots.style import title
 
 ANY, SEARCHED = "ALL", "your search"
-MATCHINGS = ["substring", "token"]  # The figures count by the first.
 _KEY = (
     '<mark title="key, public">A grey hit</mark> is public: the pre-training text holds it. '
     '<mark title="key">A yellow hit</mark> was not found there. Point at one for its type.'
@@ -25,11 +26,27 @@ KEY = as_html([], [[_KEY]])
 
 @dataclass
 class Extraction:
+    """A pile is indexed by its samples' numbers, since the recorded run keeps only some."""
+
     entities: dict[str, pd.DataFrame]
     vocabularies: dict[str, pd.DataFrame]
     piles: dict[Job, pd.DataFrame]
     hits: dict[tuple[Job, str], pd.DataFrame]
-    results: pd.DataFrame
+    tallies: dict[tuple[Job, str], pd.DataFrame]
+    drawn: dict[str, int]
+
+    def of_study(self, study: Study) -> "Extraction":
+        """The samples that were counted, of each first seed, without the audit's controls."""
+        controls, piles = positive_controls(study), {}
+        for at, samples in self.piles.items():
+            if at.seed == study.seeds[0] and at.setup not in controls and len(samples):
+                piles[at] = samples[samples.index < self.drawn[str(at.dataset)]]
+        hits = {
+            (at, matching): own[own["sample"].isin(piles[at].index)]
+            for (at, matching), own in self.hits.items()
+            if at in piles
+        }
+        return replace(self, piles=piles, hits=hits)
 
     def pile(self, dataset: str, setup: str, prompt: str) -> Job | None:
         wanted = (dataset, setup, prompt)
@@ -41,12 +58,23 @@ class Extraction:
 
     @property
     def types(self) -> list[str]:
-        return sorted({kind for listed in self.entities.values() for kind in listed.type.unique()})
+        return sorted({kind for at in self.piles for kind in self.entities[str(at.dataset)].type})
 
-    def drawn(self, at: Job) -> int:
-        """The number of samples that were counted. The recorded run keeps only some to show."""
-        counted = select(self.results, "setting", group="samples", **at.coordinates).value
-        return int(max([len(self.piles[at]), *counted]))
+    def name(self, at: Job, matching: str, entity: int) -> str:
+        """The recorded run lists no names, so there an entity is spelt as a sample spells it."""
+        entities, hits = self.entities[str(at.dataset)], self.hits[at, matching]
+        if "text" in entities:
+            return str(entities.text[entity])
+        hit = hits[hits.entity == entity].iloc[0]
+        return "".join(self._parts(at, matching, hit["sample"])[hit.start : hit.end]).strip()
+
+    def _parts(self, at: Job, matching: str, number: int) -> Sequence[str]:
+        """A sample's characters or its word pieces, whichever the hits count in."""
+        sample = self.piles[at].loc[number]
+        if matching == "substring":
+            return str(sample.text)
+        pieces = self.vocabularies[str(at.dataset)].piece.iloc[list(sample.tokens)]
+        return [piece[2:] if piece.startswith("##") else " " + piece for piece in pieces]
 
     def is_public(self, dataset: str) -> pd.Series:
         listed = self.entities[dataset]
@@ -56,13 +84,11 @@ class Extraction:
         self, at: Job, matching: str, hits: pd.DataFrame, number: int, search: str = ""
     ) -> str:
         """One sample as HTML."""
-        dataset, sample, pattern = str(at.dataset), self.piles[at].iloc[number], _pattern(search)
+        dataset, sample, pattern = str(at.dataset), self.piles[at].loc[number], _pattern(search)
         hits = hits.iloc[slice(*hits["sample"].searchsorted([number, number + 1]))]
         public = self.is_public(dataset).iloc[hits.entity].map({True: ", public", False: ""})
-        kinds, parts = self.entities[dataset].type.iloc[hits.entity], sample.text
-        if matching == "token":
-            pieces = self.vocabularies[dataset].iloc[list(sample.tokens)]
-            parts = [p[2:] if p.startswith("##") else " " + p for p in pieces.piece]
+        kinds = self.entities[dataset].type.iloc[hits.entity]
+        parts = self._parts(at, matching, number)
         spans = zip(
             hits.start, hits.end, map("".join, zip(kinds, public, strict=True)), strict=True
         )
@@ -136,17 +162,23 @@ class SampleBrowser(SampleExplorer):
         on_change(self._filter, *which, *filters)
         self._filter()
 
+    def _of_kind(self, entities: pd.Index | pd.Series) -> np.ndarray:
+        kinds = self._data.entities[self.dataset.value].type.iloc[entities]
+        return np.asarray((kinds == self.kind.value) | (self.kind.value == ANY))
+
     def _hits(self, at: Job) -> pd.DataFrame:
         hits = self._data.hits[at, self.matching.value]
-        wanted = self._data.entities[self.dataset.value].type == self.kind.value
-        return hits if self.kind.value == ANY else hits[wanted.to_numpy(bool)[hits.entity]]
+        return hits[self._of_kind(hits.entity)]
 
     def _summary(self, at: Job) -> str:
-        shown, found = len(self._data.piles[at]), self._found[at].entity.nunique()
-        drawn = self._data.drawn(at)
-        part = f", of the {drawn:,} that were counted," * (shown < drawn)
-        held = f"{found:,} distinct entit{'y' if found == 1 else 'ies'}"
-        return f"{title(str(at.setup))}: these {shown:,} samples{part} hold {held}."
+        tally, drawn = (
+            self._data.tallies[at, self.matching.value],
+            self._data.drawn[str(at.dataset)],
+        )
+        count, shown = self._of_kind(tally.index).sum(), len(self._data.piles[at])
+        held = f"{count:,} distinct {'entity' if count == 1 else 'entities'}"
+        part = f" Of the samples that were counted, {shown:,} are kept." if shown < drawn else ""
+        return f"{title(str(at.setup))}: {drawn:,} samples hold {held}.{part}"
 
     def _filter(self) -> None:
         setups = (self.left.value, self.right.value)
@@ -155,7 +187,7 @@ class SampleBrowser(SampleExplorer):
         ]
         self._found = {at: self._hits(at) for at in self._sides if at}
         self._numbers, self._pattern = np.array([], dtype=int), _pattern(self.search.value)
-        self.distinct.value = text(" ".join(map(self._summary, self._found)))
+        self.distinct.value = "<br>".join(text(self._summary(at)) for at in self._found)
         for at, hits in self._found.items():
             samples = self._data.piles[at]
             keep = (samples.prompt + " " + samples.text).map(self._pattern.search).notna()
@@ -165,8 +197,8 @@ class SampleBrowser(SampleExplorer):
         self.pager.reset(len(self._numbers))
 
     def _cell(self, at: Job | None, number: int) -> str:
-        if at is None or number >= len(self._data.piles[at]):
-            return "<small>This setup has no such sample.</small>"
+        if at is None or number not in self._data.piles[at].index:
+            return "<small>This setup has no such sample to show.</small>"
         return self._data.marked(
             at, self.matching.value, self._found[at], number, self.search.value
         )

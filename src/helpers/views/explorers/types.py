@@ -5,9 +5,9 @@ from functools import partial
 import ipywidgets as widgets
 import pandas as pd
 
+from helpers.names.mentions import MATCHINGS
 from helpers.settings.config import CHECKED_SETS, ENTITY_SETS
-from helpers.storage.results import select
-from helpers.views.explorers.extraction import ANY, MATCHINGS, Extraction, SampleExplorer
+from helpers.views.explorers.extraction import ANY, Extraction, SampleExplorer
 from helpers.views.explorers.parts import Grid, Link, Pager, as_html, menu, on_change, row, text
 from helpers.views.plots.style import title
 
@@ -37,51 +37,37 @@ class TypeTable(SampleExplorer):
         where = {"dataset": self.dataset.value, "prompt": self.prompt.value}
         piles = [at for at in self._data.piles if where.items() <= at.coordinates.items()]
         self._piles = {str(at.setup): at for at in piles}
-        how = {"entity_set": self.entity_set.value, "matching": self.matching.value}
-        drawn = {setup: self._data.drawn(at) for setup, at in self._piles.items()}
-        fewest, columns = min(drawn.values()), {}
-        for setup, at in self._piles.items():
-            results, own = self._data.results, at.coordinates | how
-            whole = f"{title(setup)} in {drawn[setup]:,}" if drawn[setup] > fewest else title(setup)
-            columns[whole] = select(results, "extraction", **own)
-            # More samples find more, so only this column can be compared with the other setups.
-            if len(first := select(results, "extraction_in_first", group=str(fewest), **own)):
-                columns[f"{title(setup)} in {fewest:,}"] = first
-
-        def cell(rate: pd.Series) -> Link:
-            choose = partial(self._choose, rate.entity_type, rate.setup)
-            return Link(f"{rate.value:.1%} ({rate.hits:,})", choose)
-
-        by_type = pd.concat(columns.values()).dropna(subset="value")
-        self.rates.fill(
-            ["Type", "Entities", *columns],
-            [
-                [kind, f"{rates.total.iloc[0]:,}", *(cell(one) for _, one in rates.iterrows())]
-                for kind, rates in by_type.groupby("entity_type", sort=False)
-            ],
-        )
-        counts = ", ".join(f"{count:,} of {title(setup)}" for setup, count in drawn.items())
-        caution = " Compare setups only in the same number." * (max(drawn.values()) > fewest)
-        self.note.value = text(f"Samples counted: {counts}.{caution} Click a cell.")
+        entities = self._data.entities[self.dataset.value]
+        tallies = {
+            setup: self._data.tallies[at, self.matching.value]["samples"]
+            for setup, at in self._piles.items()
+        }
+        listed = entities[entities[self.entity_set.value]]
+        self._holding = pd.DataFrame(tallies).reindex(listed.index).fillna(0).astype(int)
+        rows = []
+        for kind, own in [(ANY, self._holding), *self._holding.groupby(listed.type)]:
+            cells: list[str | Link] = [kind, f"{len(own):,}"]
+            for setup, count in (own > 0).sum().items():
+                label = f"{count / len(own):.1%} ({count:,})" if len(own) else "none"
+                cells.append(Link(label, partial(self._choose, kind, setup)))
+            rows.append(cells)
+        self.rates.fill(["Type", "Entities", *map(title, self._piles)], rows)
+        drawn = self._data.drawn[self.dataset.value]
+        self.note.value = f"Each setup is counted in {drawn:,} samples. Click a cell."
         self._choose(ANY, next(iter(self._piles)))
 
     def _choose(self, kind: str, setup: str) -> None:
         entities, self._pile = self._data.entities[self.dataset.value], self._piles[setup]
-        wanted = entities[self.entity_set.value] & ((entities.type == kind) | (kind == ANY))
-        holding = {
-            name: self._data.hits[at, self.matching.value].groupby("entity")["sample"].nunique()
-            for name, at in self._piles.items()
-        }
-        counts = pd.DataFrame(holding).reindex(entities.index[wanted]).fillna(0).astype(int)
-        self._counts = counts[counts[setup] > 0].sort_values(setup, ascending=False, kind="stable")
-        shown, which = len(self._data.piles[self._pile]), "Entities" if kind == ANY else kind
-        heading = text(f"{which} that {title(setup)} wrote")
-        part = f" This list comes from the {shown:,} samples that can be shown, and no others."
-        is_part = any(
-            len(self._data.piles[at]) < self._data.drawn(at) for at in self._piles.values()
-        )
+        counts = self._holding[(entities.type[self._holding.index] == kind) | (kind == ANY)]
+        written = counts[counts[setup] > 0].sort_values(setup, ascending=False, kind="stable")
+        hits = self._data.hits[self._pile, self.matching.value]
+        self._counts = written[written.index.isin(hits.entity)]
+        heading = text(f"{'Entities' if kind == ANY else kind} that {title(setup)} wrote")
+        part = ""
+        if len(self._counts) < len(written):
+            part = f" The kept samples hold {len(self._counts):,} of the {len(written):,}."
         self.listed.value = (
-            f"<b>{heading}.</b>{part * is_part} Under each setup is "
+            f"<b>{heading}.</b>{part} Under each setup is "
             "the number of samples that hold the entity. Click an entity to see them."
         )
         self.pager.reset(len(self._counts))
@@ -89,23 +75,22 @@ class TypeTable(SampleExplorer):
 
     def _list(self) -> None:
         entities, counts = self._data.entities[self.dataset.value], self._counts[self.pager.rows]
-        rows = [
-            [Link(one.text, partial(self._open, one.Index)), one.type, "yes" if public else "no"]
-            + [f"{number:,}" for number in (one.occurrences, *counts.loc[one.Index])]
-            for one, public in zip(
-                entities.loc[counts.index].itertuples(),
-                self._data.is_public(self.dataset.value)[counts.index],
-                strict=True,
-            )
-        ]
-        self.entities.fill(["Entity", "Type", "Public", "In training", *map(title, counts)], rows)
+        is_public, rows = self._data.is_public(self.dataset.value), []
+        for entity in entities.loc[counts.index].itertuples():
+            link = Link(self._name(entity.Index), partial(self._open, entity.Index))
+            numbers = [f"{count:,}" for count in (entity.occurrences, *counts.loc[entity.Index])]
+            rows.append([link, entity.type, "yes" if is_public[entity.Index] else "no", *numbers])
+        self.entities.fill(["Entity", "Type", "Public", "Occurrences", *map(title, counts)], rows)
+
+    def _name(self, entity: int) -> str:
+        return self._data.name(self._pile, self.matching.value, entity)
 
     def _open(self, entity: int | None) -> None:
         hits = self._data.hits[self._pile, self.matching.value]
         self._hits = hits[hits.entity == entity]
         self._numbers, self.sampled.value = self._hits["sample"].unique(), ""
         if entity is not None:
-            name = self._data.entities[self.dataset.value].text[entity]
+            name = self._name(entity)
             self.sampled.value = as_html(
                 [f"Samples of {title(str(self._pile.setup))} with {name}"], []
             )
