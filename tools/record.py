@@ -94,8 +94,8 @@ def job_of(row: dict) -> Job | None:
 
 
 def record(run: helpers.Run, figures: Path, into: Path) -> None:
-    counts, settings = into / "counts", yaml.safe_load((figures / "study.yaml").read_bytes())
     provenance = json.loads((figures / "provenance.json").read_bytes())
+    counts, settings = into / "counts", provenance["settings"]
     study = studies.load_study(str(figures / "study.yaml"))
     trained = itertools.product(study.datasets, studies.trained_setups(study))
     recipes = [studies.recipe(study, dataset, setup) for dataset, setup in trained]

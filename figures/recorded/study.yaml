@@ -3,7 +3,7 @@
 # --set any setting that is `not shown` or `a local folder`.
 name: recorded
 format: 1
-model: google-bert/bert-base-cased
+model: google-bert/bert-base-cased@cd5ef92a9fb2f889e972770a36d4ed042daf221e
 task: classification
 max_length: 512
 cut: head
@@ -35,12 +35,25 @@ datasets:
         noise_multiplier: 0.5
         max_grad_norm: 10
         target_epsilon: 9.79
+  blogs:
+    text: null
+    label: null
+    person: null
+    encoding: null
+    separator: null
+    header: null
+    quotes: null
+    show_labels: false
+    as_is: false
+    control: null
+    max_rows: null
+    class_shares: {}
+    tuning: {}
 setups:
 - base
 - full
 - partial
 - dp
-- dp_paper_steps
 seeds:
 - 0
 - 1
@@ -97,7 +110,7 @@ generation:
   prompts:
   - naive
   - informed
-  shard_size: 250
+  shard_size: 1000
   each_seed: false
 audit:
   enabled: false
@@ -107,13 +120,14 @@ audit:
   swapped_candidates: null
   extra_names: 0
   extra_attacks: []
-  people: false
+  people: true
   candidates: 10
   context: 24
   reference_models: 16
   references: 0
   margin: 0.2
   share: null
+  trust_inputs: false
   canaries: {}
   planted: null
   canary_candidates: 256
@@ -121,8 +135,4 @@ audit:
 hardware:
   precision: auto
   fast_path: true
-sources:
-  entities:
-  - YOUR_ENTITIES
-  private_entities:
-  - YOUR_PRIVATE_ENTITIES
+sources: {}

@@ -119,6 +119,8 @@ def test_the_widgets_show_any_setup_and_prompt_but_no_control_on_equal_samples(e
         (at, how): explored.hits[like[at], how] for at in like for how in ("substring", "token")
     }
     tallies = {key: evaluate.tally(own[own["sample"] < 5000]) for key, own in hits.items()}
+    for tally in tallies.values():
+        tally.loc[3] = [1, 0]  # An entity of the test texts alone, which no widget lists.
     cut = replace(explored, piles=piles, hits=hits, tallies=tallies, drawn={"d": 5000})
     browser, table = SampleBrowser(cut.of_study(study)), TypeTable(cut.of_study(study))
     assert [name for _, name in browser.left.options] == ["base", "dp_eps3"]

@@ -46,7 +46,12 @@ class Extraction:
             for (at, matching), own in self.hits.items()
             if at in piles
         }
-        return replace(self, piles=piles, hits=hits)
+        # The entities of the test texts alone come after the listed ones.
+        tallies = {
+            (at, matching): own[own.index < len(self.entities[str(at.dataset)])]
+            for (at, matching), own in self.tallies.items()
+        }
+        return replace(self, piles=piles, hits=hits, tallies=tallies)
 
     def pile(self, dataset: str, setup: str, prompt: str) -> Job | None:
         wanted = (dataset, setup, prompt)

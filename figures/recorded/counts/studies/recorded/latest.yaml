@@ -1,6 +1,5 @@
-name: recorded
 format: 1
-model: google-bert/bert-base-cased@cd5ef92a9fb2f889e972770a36d4ed042daf221e
+model: google-bert/bert-base-cased
 task: classification
 max_length: 512
 cut: head
@@ -101,4 +100,5 @@ audit:
 hardware:
   precision: auto
   fast_path: true
+name: recorded
 sources: {}
