@@ -122,16 +122,15 @@ def record(run: helpers.Run, figures: Path, into: Path) -> None:
         save(counts, job, facts, **tables)
 
     numbers = run.results[jobs.notna() | run.results.measure.isin(COUNTED)]
-    latest = counts / "studies/recorded/latest.yaml"
-    if latest.is_file():
-        earlier = pd.read_parquet(counts / "evaluate/all/results.parquet")
+    for path in counts.glob("evaluate/all/results.parquet"):
+        earlier = pd.read_parquet(path)
         numbers = results.joined([numbers, earlier[~earlier.dataset.isin(study.datasets)]])
-        for dataset, own in yaml.safe_load(latest.read_bytes())["datasets"].items():
-            settings["datasets"].setdefault(dataset, own)
     examples = run.samples[run.samples["sample"] == 0].assign(prompt=lambda own: own.prompt_kind)
     examples = examples[["dataset", "setup", "prompt", "text"]]
     save(counts, Job("evaluate"), facts, results=numbers, examples=examples)
-    settings |= {"name": "recorded", "changed": [], "sources": {}, "audit": {"enabled": False}}
+    settings |= {"name": "recorded", "changed": [], "audit": {"enabled": False}}
+    settings["sources"] = {name: f"YOUR_{name.upper()}" for name in study.sources}
+    latest = counts / "studies/recorded/latest.yaml"
     store.write_text(latest, yaml.safe_dump(settings, sort_keys=False))
     model = results.select(run.results, "model")
     results.write_csv(results.joined([numbers, model]), into / "results.csv")

@@ -35,20 +35,6 @@ datasets:
         noise_multiplier: 0.5
         max_grad_norm: 10
         target_epsilon: 9.79
-  blogs:
-    text: null
-    label: null
-    person: null
-    encoding: null
-    separator: null
-    header: null
-    quotes: null
-    show_labels: false
-    as_is: false
-    control: null
-    max_rows: null
-    class_shares: {}
-    tuning: {}
 setups:
 - base
 - full
@@ -135,4 +121,14 @@ audit:
 hardware:
   precision: auto
   fast_path: true
-sources: {}
+sources:
+  entities:
+  - YOUR_ENTITIES
+  private_entities:
+  - YOUR_PRIVATE_ENTITIES
+  enron:
+  - YOUR_ENRON
+  pretraining:
+  - YOUR_PRETRAINING
+  prompts:
+  - YOUR_PROMPTS

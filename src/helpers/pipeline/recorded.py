@@ -1,5 +1,6 @@
 """The recorded run, as notebooks 5 and 6 open it: all of its numbers, and some of its samples."""
 
+import json
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,7 +12,7 @@ from helpers.pipeline.job import OpenJob, open_job, store_of, study_name
 from helpers.pipeline.live import History
 from helpers.pipeline.parameters import check_names
 from helpers.pipeline.plan import Plan
-from helpers.pipeline.stages import Job, jobs_of
+from helpers.pipeline.stages import COORDINATES, Job, jobs_of
 from helpers.settings import layout, studies
 from helpers.storage import digests, store
 
@@ -39,10 +40,14 @@ class RecordedJob(OpenJob):
         self.study = studies.load_study(str(COUNTS / "studies/recorded/latest.yaml"))
         self.plan, self.job = Plan(self.study, where), Job(stage)
         self._history = History(code.cells(layout.notebook_path(self.job.notebook)))
-        pointers = {
-            j: COUNTS / f"studies/recorded/latest/{j.slug}.txt" for j in jobs_of(self.study)
-        }
-        self._folders = {j: COUNTS / at.read_text() for j, at in pointers.items() if at.is_file()}
+        self._folders = {}
+        for pointer in sorted(COUNTS.glob("studies/recorded/latest/*.txt")):
+            folder = COUNTS / pointer.read_text()
+            manifest = json.loads((folder / store.MANIFEST).read_bytes())
+            self._folders[Job(manifest["stage"], *map(manifest.get, COORDINATES))] = folder
+        # The study's own jobs come first, in its order, and then those of the blogs.
+        own = {job: self._folders[job] for job in jobs_of(self.study) if job in self._folders}
+        self._folders = own | self._folders
 
     def __repr__(self) -> str:
         return f"{self.job}, of the recorded run"

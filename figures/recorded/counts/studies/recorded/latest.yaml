@@ -31,7 +31,6 @@ datasets:
         noise_multiplier: 0.5
         max_grad_norm: 10
         target_epsilon: 9.79
-  blogs: {}
 setups:
 - base
 - full
@@ -101,4 +100,9 @@ hardware:
   precision: auto
   fast_path: true
 name: recorded
-sources: {}
+sources:
+  entities: YOUR_ENTITIES
+  private_entities: YOUR_PRIVATE_ENTITIES
+  enron: YOUR_ENRON
+  pretraining: YOUR_PRETRAINING
+  prompts: YOUR_PROMPTS
