@@ -19,9 +19,10 @@ from helpers.auditing.models import probing
 from helpers.models import hub
 from helpers.models.hardware import choose_machine
 from helpers.models.loading import load_classifier
+from helpers.pipeline.current import Current
 from helpers.pipeline.methods import methods
 from helpers.settings import studies
-from helpers.settings.config import AUDITED, PERSONS
+from helpers.settings.config import PERSONS
 from helpers.storage import results
 from helpers.storage.intervals import rate
 from helpers.storage.store import Store
@@ -67,15 +68,16 @@ def unredacted(held: probing.Weights, names: pd.DataFrame, records: pd.DataFrame
 
 
 def measure(store: Store, name: str) -> pd.DataFrame:
-    study = studies.load_study(str(store.home(name) / "latest.yaml"))
+    current = Current.of(name, store)
+    study = current.study
     dataset, setup, seed = next(iter(study.datasets)), studies.headline_setup(study), study.seeds[0]
 
-    def folder(slug: str) -> Path:
-        return store.root / store.pointer(name, slug).read_text()
+    def folder(stage: str) -> Path:
+        return current.one(stage, dataset=dataset, setup=setup, seed=seed).folder
 
-    model, paired = f"{dataset}-{setup}-seed-{seed}", folder(f"02b_controls-{dataset}")
-    attacks = from_table(pd.read_parquet(folder(f"04c_outputs-{model}") / "attacks.parquet"))
-    evidence = pd.read_parquet(folder("05b_verdict") / "evidence.parquet")
+    paired = folder("controls")
+    attacks = from_table(pd.read_parquet(folder("probe") / "attacks.parquet"))
+    evidence = pd.read_parquet(folder("verdict") / "evidence.parquet")
     evidence = evidence[(evidence.dataset == dataset) & (evidence.pair >= 0)]
     rows: list[dict] = []
     for (own_setup, attack), own in evidence.groupby(["setup", "attack"]):
@@ -83,7 +85,7 @@ def measure(store: Store, name: str) -> pd.DataFrame:
             rows += [row | {"setup": own_setup} for row in strength(attack, own.score, own.member)]
 
     base, machine = hub.pretrained(study.model), choose_machine(study.hardware)
-    trained = folder(f"{'01b_checkpoint' if setup == AUDITED else '03_finetune'}-{model}")
+    trained = folder("finetune")
     classifier = load_classifier(base, trained / "weights.safetensors")
     names, records = (pd.read_parquet(paired / f"{one}.parquet") for one in ("names", "records"))
     rows += unredacted(probing.Weights(classifier, base, machine), names, records)

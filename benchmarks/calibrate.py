@@ -25,11 +25,11 @@ from helpers.models import hub, vocabulary
 from helpers.models.hardware import choose_machine
 from helpers.models.loading import load_tokenizer, new_classifier
 from helpers.models.paths import network_for
+from helpers.pipeline.coordinates import Job
 from helpers.pipeline.methods import methods
 from helpers.pipeline.plan import Plan
 from helpers.pipeline.running import runner
 from helpers.pipeline.running.workers import KernelSettings, Task, Worker
-from helpers.pipeline.stages import Job
 from helpers.settings import layout, studies
 from helpers.settings.config import AUDITED, Hardware, Recipe
 from helpers.sources.corpora import open_corpus
@@ -87,7 +87,7 @@ def run_audit(files: list[pd.DataFrame], model: Path, out: Path, worker: Worker)
 def stored(plan: Plan, job: Job, name: str) -> Path:
     found = plan.finished(job)
     assert found
-    return found[0] / name
+    return found.folder / name
 
 
 def exposed_when_shuffled(plan: Plan, tests: list[dict], seed: int) -> bool:

@@ -20,10 +20,10 @@ from unchecked import switch_off_input_checks
 
 from helpers.auditing.evidence import verdicts
 from helpers.auditing.study import build_study
+from helpers.pipeline.coordinates import Job
 from helpers.pipeline.plan import Plan
 from helpers.pipeline.running import runner
 from helpers.pipeline.running.workers import KernelSettings, Task, Worker
-from helpers.pipeline.stages import Job
 from helpers.settings import layout, studies
 from helpers.sources import synthetic
 from helpers.storage import results
@@ -66,7 +66,7 @@ def verdict_of(given: dict, train: str, out: Path, worker: Worker, changes: list
                 raise RuntimeError(failure.message)
         found = plan.finished(Job("verdict"))
     assert found
-    return verdicts.read(found[0] / "verdict.json")
+    return verdicts.read(found.folder / "verdict.json")
 
 
 def rows_for(kind: str, folder: Path, worker: Worker, size: int, changes: list[str]) -> Iterator:

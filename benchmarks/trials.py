@@ -17,9 +17,10 @@ from torch import Tensor
 from helpers.models import hub
 from helpers.models.hardware import choose_machine
 from helpers.models.loading import load_base, load_classifier, load_tokenizer
+from helpers.pipeline import code
+from helpers.pipeline.coordinates import Job
 from helpers.pipeline.methods import methods
 from helpers.pipeline.plan import Plan
-from helpers.pipeline.stages import Job
 from helpers.settings.config import Generation
 from helpers.storage import digests, store
 
@@ -29,7 +30,7 @@ generate = methods("04_generate")
 def stored(plan: Plan, job: Job, name: str) -> Path:
     found = plan.finished(job)
     assert found is not None
-    return found[0] / name
+    return found.folder / name
 
 
 class Recorder:
@@ -94,7 +95,8 @@ class Trial:
     def _path(self, *what: Any) -> Path:
         study = self.plan.study
         inputs = [path.parent.name for path in (self._pool, self._weights) if path]
-        digest = self.plan.helpers, self.plan.cells(Job("generate"))
+        cells = self.plan.cells(Job("generate"))
+        digest = cells, code.dependencies(cells)
         key = [
             inputs,
             self.plan.inputs.model,

@@ -50,7 +50,7 @@ SMALL = {
 SLOW_FIXTURES = {"smoke", "unseen", "mended", "remedies"}
 # The files that take longest start first. The first two share no run, so neither waits.
 SLOWEST = """study recovery docs repair own_model clearing false_passes promises kinds function
-browser edits plain attacks audit""".split()
+browser by_hand plain attacks audit""".split()
 
 # Two test processes share two cores. Each kernel notes what its jobs read: see test_keys.py.
 os.environ.update(KEEP_MEMORY, OMP_NUM_THREADS="1")

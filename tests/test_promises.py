@@ -14,6 +14,7 @@ from pathlib import Path
 import nbformat
 import pandas as pd
 import pytest
+from by_hand import count_and_store
 from conftest import ROOT, TINY, entleak, succeeds
 
 import helpers
@@ -158,6 +159,48 @@ def test_a_store_of_0_3_loads_and_exports_its_remedies(tmp_path, monkeypatch):
         succeeds("export", setup, "--force", "--texts")
         assert len(list(tmp_path.glob(f"models/smoke-{setup}-*/model.safetensors"))) == 1
     assert "[PERSON]" in next(tmp_path.glob("models/*scrub*-texts/train.jsonl")).read_text()
+
+
+@pytest.fixture
+def store_of_0_4(tmp_path):
+    """It has an audit, `smoke`, and a study that was run notebook by notebook, `by_hand`."""
+    with tarfile.open(DATA / "store-0.4.tar.xz") as packed:
+        packed.extractall(tmp_path, filter="data")
+    return tmp_path
+
+
+@pytest.mark.parametrize(("study", "samples"), [("smoke", 32), ("by_hand", 16)])
+def test_a_store_of_0_4_loads_exports_and_redraws(study, samples, store_of_0_4):
+    stored = results.read_csv(store_of_0_4 / f"figures/{study}/results.csv")
+    run = helpers.load(study, store_of_0_4)
+    assert (len(run.texts), len(run.samples)) == (120, samples) and run.results.equals(stored)
+    assert set(run.hits.text) <= set(run.entities.text)
+    succeeds("export", "partial", "--study", study, "--force", cwd=store_of_0_4)
+    assert len(list(store_of_0_4.glob(f"models/{study}-partial-*/model.safetensors"))) == 1
+    succeeds("figures", study, cwd=store_of_0_4)
+    assert f"{study}: it has results" in succeeds("status", cwd=store_of_0_4)
+
+
+def test_notebooks_5_and_6_count_a_store_of_0_4_again(store_of_0_4):
+    figures = store_of_0_4 / "figures/by_hand"
+    before = helpers.load("by_hand", store_of_0_4).results
+    digests = json.loads((figures / "provenance.json").read_text())["digests"]
+    count_and_store(store_of_0_4, study="by_hand")
+    after = helpers.load("by_hand", store_of_0_4).results
+    for measure in ("extraction", "accuracy", "changed_setting"):
+        old, new = (results.select(one, measure).reset_index(drop=True) for one in (before, after))
+        assert len(old) and old.equals(new), measure
+    assert json.loads((figures / "provenance.json").read_text())["digests"] == digests
+
+
+def test_a_notebook_that_ran_again_under_0_4_makes_the_later_results_stale(store_of_0_4):
+    """The archive also holds notebook 2's result with `min_characters = 6`, which came last."""
+    where = store.Store(store_of_0_4)
+    used = {*where.pointed_at("smoke"), *where.pointed_at("by_hand")}
+    [later] = set(where.root.glob("entities/*/")) - used
+    where.point("by_hand", "02_entities-synthetic", later)
+    with pytest.raises(helpers.InputError, match="has changed since they ran"):
+        helpers.load("by_hand", store_of_0_4)
 
 
 @pytest.mark.parametrize("line", ["run smoke", "audit --train embedded --quick", "init ."])

@@ -6,12 +6,13 @@ def trace_jobs():
 
     import pandas as pd
 
-    from helpers.pipeline.job import OpenJob
+    from helpers.pipeline.saving import BatchJob
     from helpers.settings.config import Settings
 
     settings, files = set(), set()
-    planning = ("pipeline/plan.py", "pipeline/inputs.py", "settings/studies.py")
-    start, finish, read_parquet = OpenJob.__init__, OpenJob.finish, pd.read_parquet
+    planning = ("pipeline/current.py", "pipeline/inputs.py", "settings/studies.py")
+    planning += ("pipeline/job.py",)
+    start, finish, read_parquet = BatchJob.__init__, BatchJob.finish, pd.read_parquet
 
     def is_planning(frame):
         while frame and not frame.f_code.co_filename.endswith(planning):
@@ -41,10 +42,10 @@ def trace_jobs():
         files.add("/".join(path.parts[-2:]))
         return path
 
-    weights = OpenJob.weights.fget
-    OpenJob.weights = property(lambda job: weights(job) and loading(weights(job)))
+    file = BatchJob.file
+    BatchJob.file = lambda *arguments, **where: loading(file(*arguments, **where))
     Settings.__getattribute__, pd.read_parquet = get, reading
-    OpenJob.__init__, OpenJob.finish = starting, finishing
+    BatchJob.__init__, BatchJob.finish = starting, finishing
 
 
 trace_jobs()

@@ -1,3 +1,4 @@
 # Full, on one copy of each text.
+setup: deduplicate
 extends: full
 remedy: deduplicate

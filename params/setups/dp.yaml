@@ -1,4 +1,5 @@
 # Partial, with each text's gradient clipped and noise added.
+setup: dp
 trainable: last_layer
 learning_rate: 1e-3
 noise_multiplier: 0.5

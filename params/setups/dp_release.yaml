@@ -1,3 +1,4 @@
 # DP weights to share: unseeded, secure noise.
+setup: dp_release
 extends: dp
 release: true

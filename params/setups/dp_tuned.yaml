@@ -1,4 +1,5 @@
 # The most accurate DP recipe that we found for the recorded run's mail: see docs/experiments.md.
+setup: dp_tuned
 extends: dp
 batch_size: 1024
 epochs: 160

@@ -1,4 +1,5 @@
 # Beyond the paper: the model learns to write the texts themselves, so its samples are private.
+setup: language
 objective: language
 trainable: all
 epochs: 3

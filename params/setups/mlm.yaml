@@ -1,4 +1,5 @@
 # A second positive control: it learns to fill in a few texts' names, and their labels.
+setup: mlm
 trainable: all
 memorize_rows: 150
 epochs: 30

@@ -1,4 +1,5 @@
 # The positive control: a classifier that learns random labels for a few texts by heart.
+setup: overfit
 trainable: all
 memorize_rows: 120
 memorize: labels

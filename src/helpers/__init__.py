@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from helpers.auditing.repairer import RepairResult, repair
     from helpers.pipeline.finished import Run, load
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 __all__ = [
     "AuditResult",
     "InputError",

@@ -10,10 +10,8 @@ from typing import TypeVar
 from tqdm import tqdm
 
 PROGRESS_FILE = "ENTLEAK_PROGRESS_FILE"
-# Set for a batch run, which has no use for a job that another run has finished meanwhile.
-SKIP_FINISHED = "ENTLEAK_SKIP_FINISHED"
-# Set for the jobs that a reader's notebook asks for, which go by the cells that it last ran.
-LIVE = "ENTLEAK_LIVE"
+# Names the file in which the runner hands a job its folders.
+HANDOVER = "ENTLEAK_HANDOVER"
 
 T = TypeVar("T")
 
@@ -23,14 +21,13 @@ def is_batch() -> bool:
     return PROGRESS_FILE in os.environ
 
 
-def is_stepping() -> bool:
-    """True in a reader's own kernel in JupyterLab."""
+def is_in_jupyterlab() -> bool:
     return "JPY_SESSION_NAME" in os.environ and not is_batch()
 
 
 def track(steps: Collection[T], what: str) -> Iterator[T]:
     if not is_batch():
-        stream = sys.stdout if is_stepping() else sys.stderr  # JupyterLab shows errors in red.
+        stream = sys.stdout if is_in_jupyterlab() else sys.stderr  # JupyterLab shows errors in red.
         yield from tqdm(steps, desc=what, leave=False, delay=2, file=stream)
         return
     reported = 0.0

@@ -45,6 +45,9 @@ def blocks(language):
         yield from re.findall(rf"(?s)```{language}\n(.*?)```", page.read_text())
 
 
+[A_SETUP] = (block for block in blocks("yaml") if block.startswith("trainable"))
+
+
 def commands():
     lines = (line for block in blocks("sh") for line in block.replace("\\\n", " ").splitlines())
     return list(
@@ -70,6 +73,8 @@ def folder(outside, tiny, tmp_path_factory):
     shutil.copytree(tiny.weights, folder / "google-bert/bert-base-cased")  # my-model's true base.
     listed = (name for mail in synthetic.corpus(900) for name in mail.names)
     (folder / "names.txt").write_text("\n".join(listed))  # Some occur in any sample of the rows.
+    (folder / "params/setups/biases.yaml").write_text(A_SETUP + "epochs: 1")
+    (folder / "greetings.txt").write_text("Dear Ms\nPlease call")
     (folder / "public_text").mkdir()
     (folder / "public_text/a.txt").write_text("Houston is a city.")
     return folder
@@ -151,7 +156,7 @@ def test_the_python_examples(folder):
 
 
 def test_the_study_files(folder):
-    for number, block in enumerate(blocks("yaml")):
+    for number, block in enumerate(set(blocks("yaml")) - {A_SETUP}):
         assert "extends" in yaml.safe_load(block)
         (folder / f"{number}.yaml").write_text(block)
         done = entleak("run", f"{number}.yaml", "--dry-run", cwd=folder)

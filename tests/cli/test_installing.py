@@ -70,7 +70,7 @@ def test_it_runs_with_its_own_notebooks_and_then_with_edited_copies(route, repos
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         variables = os.environ | {"PYTHONPATH": str(site), "PATH": path}
         subprocess.run([*command, "-p", "study", "recorded"], cwd=work, env=variables, check=True)
-    assert (work / "figures/recorded/figure3.png").is_file()
+    assert (work / "figures/recorded-redrawn/figure3.png").is_file()
     notebook = nbformat.read(path := work / "notebooks/01_preprocess.ipynb", 4)
     notebook.cells[2].source += "\nprint('my own ' + 'copy')"
     nbformat.write(notebook, path)

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from conftest import entleak, succeeds
 
-from helpers.pipeline.job import open_job
+from helpers.pipeline.opening import open_job
 from helpers.settings import studies
 from helpers.storage import store
 

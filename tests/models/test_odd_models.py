@@ -27,8 +27,8 @@ from helpers.auditing.views import card
 from helpers.models import hub, loading
 from helpers.models.paths import network_for
 from helpers.names import contacts, ner
+from helpers.pipeline.coordinates import Job
 from helpers.pipeline.methods import methods
-from helpers.pipeline.stages import Job
 from helpers.settings import studies
 from helpers.settings.config import Recipe
 from helpers.storage import results

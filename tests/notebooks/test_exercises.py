@@ -11,7 +11,7 @@ import helpers
 from helpers.names import ner
 from helpers.pipeline import code, collecting
 from helpers.pipeline.methods import methods
-from helpers.pipeline.recorded import open_job_or_recorded
+from helpers.pipeline.opening import open_job
 from helpers.settings import layout
 from helpers.settings.config import Entities, Sampler
 from helpers.storage import results
@@ -109,7 +109,7 @@ def test_the_temperature_sets_the_variety(paper, tmp_path):
 
 
 def test_token_matching_drops_the_hits_inside_words_and_adds_those_that_decoding_hid(tmp_path):
-    job = open_job_or_recorded("evaluate", {"study": "recorded", "out": tmp_path})
+    job = open_job("evaluate", {"study": "recorded", "out": tmp_path})
     entities = job.read("entities", "entities", dataset="enron")
     at, samples = next(iter(collecting.piles(job).items()))
     hits, _ = collecting.recorded_counts(job)

@@ -6,15 +6,23 @@ from contextlib import chdir
 from typing import Literal, get_args, get_origin
 
 import grimp
+import nbformat
 import pytest
+from conftest import succeeds, warm_kernel
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helpers import InputError
+from helpers import InputError, JobError
 from helpers.pipeline import code
-from helpers.pipeline.job import open_job
+from helpers.pipeline.code import Cell
+from helpers.pipeline.coordinates import Job
+from helpers.pipeline.current import Current, Result
+from helpers.pipeline.further import open_job
+from helpers.pipeline.methods import methods
 from helpers.pipeline.plan import Plan
-from helpers.pipeline.stages import Job, all_stages
+from helpers.pipeline.running import runner
+from helpers.pipeline.saving import BatchJob
+from helpers.pipeline.stages import all_stages
 from helpers.settings import config, layout, studies
 from helpers.storage.store import Store
 
@@ -90,7 +98,8 @@ def test_changing_each_setting_changes_the_key_of_every_job_that_read_it(
     }
     stored, checked, unkeyed = {job: plan.finished(job) for job in plan.jobs}, set(), []
     study = plan.study.model_copy(update={"sources": plan.study.sources | {"16": ["embedded"]}})
-    for job, (folder, manifest) in stored.items():
+    for job, result in stored.items():
+        folder, manifest = result.folder, result.manifest
         for setting in set(manifest["read"]["settings"]) - NEUTRAL - CONTAINERS:
             if setting.startswith(("Recipe.", "Sampler.")) and job.stage not in (
                 "finetune",
@@ -121,26 +130,44 @@ def test_every_file_that_a_job_read_is_in_its_key(run, request, monkeypatch):
     monkeypatch.chdir(out)  # `unseen` ran its own copies of the notebooks.
     plan, count = plan_of(out), 0
     stored = {job: plan.finished(job) for job in plan.jobs}
-    for job, (folder, manifest) in stored.items():
-        owners = {result[0].name: earlier for earlier, result in stored.items()}
+    for job, result in stored.items():
+        folder, manifest = result.folder, result.manifest
+        owners = {other.folder.name: earlier for earlier, other in stored.items()}
         for owner, name in (table.split("/") for table in manifest["read"]["files"]):
             if owner in owners or not name[0].isdecimal():  # A job's shards are its own.
-                path, facts = stored[owners[owner]]
+                path, facts = vars(stored[owners[owner]]).values()
                 touched = facts | {"files": facts["files"] | {name: {"sha256": "other"}}}
-                plan.finished = (stored | {owners[owner]: (path, touched)}).get
+                plan.finished = (stored | {owners[owner]: Result(path, touched)}).get
                 assert plan.folder(job) != folder, (job, name)
                 count += 1
     assert count > len(stored)
 
 
-def test_a_setting_that_only_an_edited_line_reads_is_in_the_key(tmp_path):
-    def keys(line):
+def edit(name, old, new):
+    notebook = nbformat.read(path := layout.notebook_path(name), 4)
+    assert any(old in cell.source for cell in notebook.cells)
+    for cell in notebook.cells:
+        cell.source = cell.source.replace(old, new)
+    nbformat.write(notebook, path)
+
+
+@pytest.fixture
+def copies(tmp_path):
+    succeeds("init", tmp_path)
+    with layout.using_copies(tmp_path):
+        yield
+
+
+def test_a_setting_that_only_an_edited_line_reads_is_in_the_key(tmp_path, copies):
+    def keys():
         changes = ([f"audit.context={n}"] for n in (8, 9))
         plans = (Plan(studies.load_study("smoke", one), Store(tmp_path)) for one in changes)
-        job = Job("preprocess", "synthetic")
-        return {str(plan.key(job, [line, *plan.cells(job)])) for plan in plans}
+        return {str(plan.key(Job("preprocess", "synthetic"))) for plan in plans}
 
-    assert (len(keys("n = 3")), len(keys("n = job.study.audit.context"))) == (1, 2)
+    edit("01_preprocess", "def counts_of", "n = 3\ndef counts_of")
+    assert len(keys()) == 1
+    edit("01_preprocess", "n = 3", "n = job.study.audit.context")
+    assert len(keys()) == 2
 
 
 @pytest.fixture(scope="module")
@@ -149,39 +176,116 @@ def imports():
 
 
 @pytest.mark.parametrize("notebook", sorted({stage.notebook for stage in all_stages()}))
-def test_every_helper_that_a_notebook_can_reach_is_in_its_key(notebook, imports):
+def test_every_module_that_a_notebook_can_reach_is_in_its_key(notebook, imports):
     cells = code.working(code.cells(layout.notebook_path(notebook)))
-    keyed = code.dependencies(cells, code.helper_digests())
-    text = "\n".join([*cells, *(keyed[name] for name in keyed if name[0].isdecimal())])
+    keyed = code.dependencies(cells)
+    borrowed = [code.method_source(name) for name in keyed if name[0].isdecimal()]
     direct = {
         module
-        for node in ast.walk(ast.parse(text))
+        for node in ast.walk(ast.parse("\n".join([*cells, *borrowed])))
         if isinstance(node, ast.ImportFrom)
         for module in [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
         if module in imports.modules
     }
-    reached = direct.union(*map(imports.find_upstream_modules, direct))
-    rooms = {module.split(".")[1] for module in reached - {"helpers"}} - {"errors", "progress"}
-    assert "storage" in rooms and rooms <= {name.removesuffix(".py") for name in keyed}
+    reached = direct.union(*map(imports.find_upstream_modules, direct - {"helpers"}))
+    files = {module for module in reached if not imports.find_children(module)}
+    assert "helpers.storage.store" in files and files - {config.__name__} <= keyed.keys()
 
 
-def test_a_change_to_a_helper_changes_the_keys_of_the_jobs_that_use_it(tmp_path, monkeypatch):
-    copy = shutil.copytree(layout.PACKAGE, tmp_path / "helpers")
-    monkeypatch.setattr(layout, "PACKAGE", copy)
+def test_a_change_to_a_module_changes_the_keys_of_the_jobs_that_use_it(tmp_path, monkeypatch):
+    source = shutil.copytree(layout.PACKAGE.parent, tmp_path / "src")
+    monkeypatch.setattr(layout, "PACKAGE", source / "helpers")
 
     def keys():
         plan = Plan(studies.load_study("smoke"), Store(tmp_path))
-        return {job.stage: plan.key(job, plan.cells(job))["code"] for job in plan.jobs}
+        return {job.stage: plan.key(job)["code"] for job in plan.jobs}
+
+    def changed_by(file, more):
+        before, path = keys(), next(source.rglob(file))
+        path.write_text(path.read_text() + more)
+        return {stage for stage, key in keys().items() if key != before[stage]}
 
     for file, changes, keeps in [
-        ("models/fast/encoder.py", {"finetune", "generate", "probe"}, set()),
-        ("auditing/evidence/stats.py", {"verdict"}, {"finetune", "generate", "figures"}),
-        ("views/plots/style.py", {"figures", "report"}, {"finetune", "generate"}),
+        ("fast/encoder.py", {"finetune", "generate", "probe"}, {"preprocess"}),
+        ("evidence/stats.py", {"verdict"}, {"finetune", "generate", "figures"}),
+        ("plots/style.py", {"figures", "report"}, {"finetune", "generate"}),
+        ("workbooks.py", {"preprocess"}, {"entities", "finetune", "generate"}),
+        ("report.html", {"report"}, {"finetune", "generate"}),
     ]:
-        before = keys()
-        (copy / file).write_text("changed = True")
-        changed = {stage for stage, key in keys().items() if key != before[stage]}
-        assert changes <= changed and not keeps & changed
+        changed = changed_by(file, "\nchanged = True")
+        assert changes <= changed and not keeps & changed, file
+    assert changed_by("workbooks.py", "\n# A comment.") == set()
+
+    before = keys()
+    monkeypatch.setattr(config, "TRAINED_ON", ("train",))
+    changed = {stage for stage, key in keys().items() if key != before[stage]}
+    assert "finetune" in changed and not changed & {"preprocess", "entities", "generate"}
+
+
+@pytest.mark.parametrize(
+    ("source", "tags", "counts"),
+    [
+        ("study = 'smoke'\nseed = 3", ["parameters"], False),
+        ("study = job.study\nheat = 3", [], True),
+        ("toy = heat + 1", ["toy"], False),
+        ("words = 3", ["show"], False),
+        ("# A comment.", [], False),
+        ("%time table = 3", [], True),
+        ("not Python at all", [], True),
+    ],
+)
+def test_which_cells_count(source, tags, counts):
+    working = [Cell("def count(words):\n    return words\ntable = heat\njob.finish(table)")]
+    with_it = code.working([Cell(source, frozenset(tags)), *working, Cell("after = 1")])
+    assert (with_it != code.working(working)) == counts
+    assert code.dependencies(with_it) == {}
+
+
+@given(st.permutations(["a = '#'", "a += 2", "a *= 3"]), st.sampled_from(["", "  # Why.", "\n\n"]))
+def test_the_order_of_cells_counts_and_their_comments_do_not(sources, remark):
+    assert code.working(Cell(source + remark) for source in sources) == sources
+
+
+def test_an_illustration_cannot_change_a_result_and_a_look_is_no_edit(paper, tmp_path, copies):
+    def texts():
+        succeeds("run", paper / "paper.yaml", "--until=preprocess", cwd=tmp_path)
+        [result] = Current.of("paper", Store(tmp_path)).stored
+        return result.digests["texts.parquet"], result.manifest["is_edited"]
+
+    edit("01_preprocess", "use_style()", "use_style()\ntexts.drop(0, inplace=True)")
+    original = Current.of("paper", Store(paper)).one("preprocess").digests["texts.parquet"]
+    assert texts() == (original, False)
+    edit("01_preprocess", "def counts_of", "texts.tail()\ndef counts_of")
+    assert texts() == (original, False)
+    edit("01_preprocess", "texts.tail()", "texts = texts.tail()")
+    assert texts()[0] != original and texts()[1]
+
+
+def test_methods_follows_the_saved_notebook(copies):
+    first = methods("01_preprocess")
+    assert methods("01_preprocess") is first and first.clean_table(" a  b") == "a b"
+    edit("01_preprocess", '" ".join(text.split())', '"-".join(text.split())')
+    assert methods("01_preprocess").clean_table(" a  b") == "a-b"
+
+
+def test_a_result_is_not_kept_if_its_code_was_edited_while_the_study_ran(tmp_path, copies):
+    plan = Plan(studies.load_study("smoke"), Store(tmp_path))
+    folder = plan.folder(plan.jobs[0])
+    edit("01_preprocess", "def counts_of", "texts = texts.tail()\ndef counts_of")
+    with warm_kernel(), pytest.raises(JobError, match="edited while the study ran"):
+        runner.run_jobs(plan, plan.jobs[:1])
+    assert not folder.exists()
+
+
+def test_a_batch_job_gets_only_what_its_key_covers(smoke_copy):
+    plan, verdict = plan_of(smoke_copy), Job("verdict")
+    current = Current.of("smoke", plan.store)
+    job = BatchJob(verdict, current, plan.store, plan.handover(verdict, again=True))
+    assert len(job.read("probe", "scores", setup="dp"))
+    for read in (lambda: job.read("preprocess", "texts"), lambda: job.source("prompts")):
+        with pytest.raises(InputError, match="is no input of 05b_verdict"):
+            read()
+    job.give_up()
 
 
 def test_a_missing_input_raises(smoke_copy):
@@ -190,15 +294,10 @@ def test_a_missing_input_raises(smoke_copy):
         job = open_job("verdict", {"study": "smoke"})
         assert len(job.read("probe", "scores", setup="dp"))
         assert not job.tables("probe", "scores", setup="full")
-        with pytest.raises(InputError, match="needs scores.parquet.*setup='full'"):
+        with pytest.raises(InputError, match="Run audit/04c_outputs.ipynb first.*setup='full'"):
             job.read("probe", "scores", setup="full")
-        for read in (
-            lambda: job.read("preprocess", "texts"),
-            lambda: job.inputs("probe", "score.parquet"),
-            lambda: job.source("prompts"),
-        ):
-            with pytest.raises(InputError, match="is no input of 05b_verdict"):
-                read()
+        with pytest.raises(InputError, match="needs score.parquet, which no job has stored"):
+            job.read("probe", "score")
         # An empty table of people would say that nobody is in the data.
         with pytest.raises(InputError, match="Run audit/04c_outputs.ipynb first.*setup='full'"):
             open_job("people", {"study": "smoke"})

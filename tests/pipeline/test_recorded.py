@@ -12,9 +12,9 @@ from conftest import ROOT, entleak, papermill, succeeds
 
 from helpers import InputError
 from helpers.pipeline import code
-from helpers.pipeline.job import open_job
 from helpers.pipeline.methods import methods
-from helpers.pipeline.recorded import open_job_or_recorded
+from helpers.pipeline.opening import open_job
+from helpers.pipeline.provenance import provenance_of
 from helpers.settings.layout import RECORDED, notebook_path
 from helpers.storage import results
 from helpers.views.explorers.extraction import SampleBrowser
@@ -85,9 +85,10 @@ def test_it_is_small_and_holds_no_list_of_names_and_no_prompt(counted):
 
 
 def test_the_provenance_has_versions_and_devices(tmp_path):
-    job = open_job_or_recorded("figures", {"study": "recorded", "out": tmp_path})
+    job = open_job("figures", {"study": "recorded", "out": tmp_path})
     committed = json.loads((RECORDED / "provenance.json").read_bytes())
-    assert committed == job.provenance()
+    job.read("evaluate", "results")
+    assert committed == provenance_of(job)
     assert "torch" in committed["versions"] and "cuda, bfloat16" in committed["devices"]
 
 
@@ -115,7 +116,7 @@ def test_it_opens_with_no_model_corpus_or_network(notebook, tmp_path, monkeypatc
     assert run.returncode == 0, run.stderr
     assert not (tmp_path / "empty").exists() and not (tmp_path / "runs/downloads").exists()
     if notebook == "06_figures":
-        drawn = tmp_path / "figures/recorded"
+        drawn = tmp_path / "figures/recorded-redrawn"
         assert all((drawn / name).is_file() for name in EXHIBITS)
         for name in ["results.csv", "table3.csv", "table4.csv", "figure3.txt", "figure4.txt"]:
             assert (drawn / name).read_text() == (RECORDED / name).read_text(), name

@@ -10,19 +10,18 @@ import book
 import nbformat
 import pandas as pd
 import pytest
+from by_hand import by_hand, count_and_store
 from conftest import (
     entleak,
     names_found,
     succeeds,
-    warm_worker,
     with_small_study,
 )
-from test_paper import papermill
 
+import helpers
 from helpers.errors import InputError
 from helpers.pipeline.plan import Plan
-from helpers.pipeline.running.workers import Task
-from helpers.pipeline.stages import Job, all_stages
+from helpers.pipeline.stages import all_stages
 from helpers.settings import layout, studies
 from helpers.sources import synthetic
 from helpers.storage import results
@@ -181,12 +180,13 @@ def test_a_failing_cell_is_named_and_stops_only_what_needs_it(smoke_copy):
     changes = ["setups=[partial,dp]", "audit.enabled=false", "training.epochs=1"]
     changes += ["generation={prompts: [naive], samples: 4}"]
     with layout.using_copies(smoke_copy):
-        edit("03_finetune", "new_classifier", "\nassert setup != 'partial', texts.text[0]")
+        failing = "\nassert setup != 'partial', jobs[0].read('preprocess', 'texts').text[0]"
+        edit("03_finetune", "= open_jobs(", failing)
     run = entleak("run", "smoke", *(f"--set={change}" for change in changes), cwd=smoke_copy)
     [message] = run.stderr.splitlines()
     assert run.returncode == 1
     assert "03_finetune synthetic partial seed 0 failed with AssertionError in cell In [" in message
-    assert "classes = job.read" in message
+    assert "jobs = open_jobs" in message
     assert not any(mail.text in message for mail in synthetic.corpus())
     with layout.using_copies(smoke_copy):
         plan = plan_for(smoke_copy, *changes)
@@ -196,12 +196,14 @@ def test_a_failing_cell_is_named_and_stops_only_what_needs_it(smoke_copy):
     assert "done     04_generate synthetic dp" in status and "waiting  06_figures" in status
 
 
-def test_plain_papermill_shares_the_store_with_the_batch_run(smoke_copy):
+def test_a_model_that_was_made_again_by_hand_serves_the_later_results_and_no_batch(smoke_copy):
     [folder] = (path.parent for path in smoke_copy.glob("runs/finetune/*-dp-*/manifest.json"))
     shutil.rmtree(folder)
-    run = papermill("03_finetune.ipynb", *"-p study smoke -p setup dp".split(), cwd=smoke_copy)
-    assert run.returncode == 0, run.stderr
-    assert pending(smoke_copy) == set()
+    with pytest.raises(InputError, match="has changed since they ran: 04_generate"):
+        helpers.load("smoke", smoke_copy)
+    by_hand(smoke_copy, "03_finetune", study="smoke", setup="dp")
+    assert len(helpers.load("smoke", smoke_copy).hits)
+    assert ("finetune", "dp") in pending(smoke_copy)
 
 
 def test_figures_are_redrawn_from_the_results_alone(smoke, tmp_path):
@@ -264,10 +266,7 @@ def test_a_reader_may_skip_the_audit_and_the_other_setups(smoke_copy):
     for folder in smoke_copy.glob("runs/finetune/*/"):
         if "-full-" not in folder.name:
             shutil.rmtree(folder)
-    plan = plan_for(smoke_copy)
-    for stage in ("evaluate", "figures"):
-        task = Task.of(plan, Job(stage), studies.remember(plan.study, plan.store))
-        assert warm_worker().submit(task).result() is None
+    count_and_store(smoke_copy)
     found = results.read_csv(smoke_copy / "figures/smoke/results.csv")
     assert set(results.select(found, "extraction").setup) == {"base", "full"}
     assert ("evaluate", None) in pending(smoke_copy)

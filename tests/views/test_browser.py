@@ -174,7 +174,7 @@ def test_the_recorded_run_leads_from_a_cell_to_an_entity_to_its_samples(browser,
         expect(page.get_by_text(f"Samples of Base with {name}")).to_be_visible()
         expect(page.locator(".entleak").last.locator("mark").first).to_have_text(name)
         run("06_figures")
-    assert (folder / "figures/recorded/figure3.png").is_file()
+    assert (folder / "figures/recorded-redrawn/figure3.png").is_file()
 
 
 def test_the_attack_explorer(run_all):

@@ -8,8 +8,8 @@ import pytest
 from helpers.auditing.evidence import verdicts
 from helpers.auditing.views import report
 from helpers.auditing.views.attack_explorer import AttackExplorer
+from helpers.pipeline.coordinates import Job
 from helpers.pipeline.methods import methods
-from helpers.pipeline.stages import Job
 from helpers.settings import studies
 from helpers.storage import results
 from helpers.views import readings

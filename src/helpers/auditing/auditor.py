@@ -13,10 +13,10 @@ from helpers.auditing.evidence import people, verdicts
 from helpers.auditing.models import predictions
 from helpers.auditing.study import Location, build_study, describe
 from helpers.errors import InputError
+from helpers.pipeline.coordinates import Job
 from helpers.pipeline.methods import methods
 from helpers.pipeline.plan import Plan
 from helpers.pipeline.running import runner
-from helpers.pipeline.stages import Job
 from helpers.settings import layout, studies
 from helpers.settings.config import DATA, Study
 from helpers.sources import plausible
@@ -57,7 +57,8 @@ class _Misread(Exception):
 
 def _check_reading(plan: Plan, fixed: set[str]) -> None:
     for job in (job for job in plan.jobs if job.stage == "checkpoint"):
-        evident = found[1].get("evident", {}) if (found := plan.finished(job)) else {}
+        result = plan.finished(job)
+        evident = result.manifest.get("evident", {}) if result else {}
         if evident and fixed.isdisjoint(evident):
             raise _Misread(evident)
 
@@ -87,7 +88,7 @@ def run_on_evidence(
         check = partial(_check_reading, plan := Plan(study, Store(out)), fixed)
         try:
             check()
-            runner.run_study(plan, order(plan), slots, scheduler, check)
+            runner.run_jobs(plan, order(plan), slots, scheduler, check)
             return plan
         except _Misread as misread:
             [evident] = misread.args
@@ -123,7 +124,7 @@ def _run_on_function(
     try:
         with store.lock(service.folder):
             plan = Plan(study, where)
-            runner.run_study(plan, plan.jobs, slots, scheduler, service.answer)
+            runner.run_jobs(plan, plan.jobs, slots, scheduler, service.answer)
         service.finish()
     finally:
         print(
@@ -157,14 +158,14 @@ def as_changes(settings: Mapping[str, Any] | None) -> list[str]:
 
 def result_of(plan: Plan) -> dict[str, Any]:
     """The fields of an `AuditResult`."""
-    ranked = plan.finished(Job("people")) if Job("people") in plan.needs else None
+    ranked = plan.results().get(Job("people"))
     folder = plan.store.figures(plan.study.name)
     details = verdicts.read(folder / "verdict.json")
     return {
         "verdict": details["verdict"],
         "details": details,
         "report": folder / "report.html",
-        "_people": ranked and ranked[0],
+        "_people": ranked.folder if ranked else None,
     }
 
 

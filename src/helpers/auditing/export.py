@@ -12,47 +12,50 @@ from helpers.auditing.evidence.grades import ACCEPTED
 from helpers.auditing.texts.remedies import as_trained
 from helpers.auditing.views import card
 from helpers.errors import InputError
-from helpers.pipeline.finished import Latest
+from helpers.pipeline.current import Current, Result
 from helpers.pipeline.inputs import pretrained_of
-from helpers.pipeline.stages import Job
+from helpers.pipeline.stages import recipe_of
 from helpers.settings import studies
-from helpers.settings.config import CLASSIFYING, REWRITING, Recipe
+from helpers.settings.config import AUDITED, CLASSIFYING, REWRITING, Recipe, Study
 from helpers.sources.records import PAIR_MARK
 from helpers.storage import digests, results, store
+from helpers.storage.store import Store
 
 
-def _find(setup: str, latest: Latest) -> tuple[Job, Recipe | None]:
-    study, jobs = (
-        latest.study,
-        [
-            job
-            for job in latest.jobs("finetune")
-            if job.stage not in ("outputs", "language", "noise")
-        ],
-    )
-    jobs = [job for job in jobs if job.setup not in studies.positive_controls(study)]
+def _find(setup: str, current: Current) -> tuple[Result, Recipe | None]:
+    study = current.study
     if study.task not in CLASSIFYING or len(study.datasets) > 1:
         raise InputError("`export` is for a study of one dataset, with one class a text.")
-    if not (job := next((job for job in jobs if job.setup == setup), None)):
-        known = ", ".join(dict.fromkeys(str(job.setup) for job in jobs)) or "none"
-        raise InputError(f"`{latest.name}` has no model `{setup}` to export. It has: {known}.")
+    known = [name for name in study.setups if _is_classifier(name, study)]
+    if setup not in known:
+        listed = ", ".join(known) or "none"
+        raise InputError(f"`{study.name}` has no model `{setup}` to export. It has: {listed}.")
+    model = current.one("finetune", setup=setup, seed=study.seeds[0])
+    if model.job.stage == "checkpoint":
+        return model, None
     # A notebook's parameters may have changed the recipe, and the manifest knows.
-    trained_as = (store.whole_manifest(latest.folder(job)) or {})["settings"].get("recipe")
-    if job.stage == "checkpoint":
-        return job, None
-    return job, Recipe(**trained_as) if trained_as else job.recipe(study)
+    trained_as = model.manifest["settings"].get("recipe")
+    return model, Recipe(**trained_as) if trained_as else recipe_of(study, model.job)
 
 
-def _destination(latest: Latest, job: Job) -> Path:
-    weights = latest.folder(job) / "weights.safetensors"
-    return latest.store.out / card.folder_of(latest.name, str(job.setup), weights)
+def _is_classifier(setup: str, study: Study) -> bool:
+    if setup == AUDITED:
+        return bool(study.checkpoint)
+    if setup == "base" or setup in studies.positive_controls(study):
+        return False
+    return studies.stage_of(study, next(iter(study.datasets)), setup) not in ("language", "noise")
+
+
+def _destination(model: Result, study: str, where: Store) -> Path:
+    weights = model.folder / "weights.safetensors"
+    return where.out / card.folder_of(study, str(model.job.setup), weights)
 
 
 @contextmanager
-def _written_whole(latest: Latest, folder: Path) -> Iterator[Path]:
+def _written_whole(where: Store, folder: Path) -> Iterator[Path]:
     """A new folder takes its name once it is complete. An earlier one has its damage mended."""
     store.make_private(folder.parent)
-    with store.lock(latest.store.root / "export"), store.workshop(folder.parent) as workshop:
+    with store.lock(where.root / "export"), store.workshop(folder.parent) as workshop:
         (working := workshop / folder.name).mkdir(0o700)
         yield working
         if not folder.exists():
@@ -69,16 +72,15 @@ def _written_whole(latest: Latest, folder: Path) -> Iterator[Path]:
                 new.replace(old)
 
 
-def _audited(latest: Latest, job: Job) -> tuple[pd.DataFrame, dict | None]:
-    """The results and the verdict. `figures/` holds a verdict only while it is the current one."""
-    figures = latest.store.figures(latest.name)
-    if (figures / "verdict.json").is_file():
-        return results.read_csv(figures / "results.csv"), verdicts.read(figures / "verdict.json")
+def _audited(current: Current, model: Result) -> tuple[pd.DataFrame, dict | None]:
+    """The results, and the verdict if it is about the models as they are now."""
+    if current.exhibits:
+        measured = results.read_csv(current.exhibits / "results.csv")
+        return measured, verdicts.read(current.exhibits / "verdict.json")
     # The card's caveats come from how the texts were drawn, and from a checkpoint's tokenizer.
-    jobs = {job, *latest.jobs("preprocess"), *latest.jobs("checkpoint")}
-    return results.joined(
-        pd.read_parquet(latest.folder(one) / "results.parquet") for one in jobs
-    ), None
+    about = [model, *current.find("preprocess"), *current.find("checkpoint")]
+    folders = dict.fromkeys(result.folder for result in about)
+    return results.joined(pd.read_parquet(folder / "results.parquet") for folder in folders), None
 
 
 def _objection(
@@ -104,14 +106,16 @@ def _objection(
 
 
 def export(setup: str, study: str, out: Path, force: bool = False) -> Path:
-    job, recipe = _find(setup, latest := Latest(study, out))
-    measured, verdict = _audited(latest, job)
-    audit = latest.study.audit
+    where = Store(out)
+    current = Current.of(study, where)
+    model, recipe = _find(setup, current)
+    measured, verdict = _audited(current, model)
+    audit = current.study.audit
     objection = _objection(setup, recipe, verdict, audit.share or "weights", audit.trust_inputs)
     if objection and not force:
         raise InputError(f"`{setup}` was not written, since {objection} --force writes it anyway.")
-    text = card.write(latest.study, setup, recipe, measured, verdict)
-    folder = _destination(latest, job)
+    text = card.write(current.study, setup, recipe, measured, verdict)
+    folder = _destination(model, study, where)
     readme = folder / "README.md"
     if (
         readme.is_file() and readme.read_bytes() != text.encode()
@@ -119,30 +123,32 @@ def export(setup: str, study: str, out: Path, force: bool = False) -> Path:
         folder = folder.with_name(f"{folder.name}-{digests.of_value(text)[:4]}")
     from helpers.auditing.models import exporting  # Only now is torch needed.
 
-    data = latest.folder(*latest.jobs("preprocess"))
-    with _written_whole(latest, folder) as working:
-        base, length = pretrained_of(latest.study), latest.study.max_length
+    data = current.one("preprocess").folder
+    with _written_whole(where, folder) as working:
+        base, length = pretrained_of(current.study), current.study.max_length
         encoder = recipe.encoder if recipe and recipe.stage == "head" else None
-        exporting.write(latest.folder(job), data, base, encoder, length, working)
+        exporting.write(model.folder, data, base, encoder, length, working)
         (working / "README.md").write_text(text, encoding="utf-8")
     return folder
 
 
 def export_texts(setup: str, study: str, out: Path) -> Path:
     """Beside the model's folder and not in it, so that they do not go out with it."""
-    job, recipe = _find(setup, latest := Latest(study, out))
-    folder = Path(f"{_destination(latest, job)}-texts")
-    texts = pd.read_parquet(latest.folder(*latest.jobs("preprocess")) / "texts.parquet")
+    where = Store(out)
+    current = Current.of(study, where)
+    model, recipe = _find(setup, current)
+    folder = Path(f"{_destination(model, study, where)}-texts")
+    texts = pd.read_parquet(current.one("preprocess").folder / "texts.parquet")
     held_out = texts[texts.split == "test"]
     if recipe and recipe.remedy in REWRITING:
-        mentions = pd.read_parquet(latest.folder(Job("entities", job.dataset)) / "mentions.parquet")
+        mentions = pd.read_parquet(current.one("entities").folder / "mentions.parquet")
         texts = texts.assign(text=as_trained(texts.text, mentions, recipe.remedy, recipe.private))
-    trained = texts.loc[pd.read_parquet(latest.folder(job) / "trained.parquet").row]
-    with _written_whole(latest, folder) as working:
+    trained = texts.loc[pd.read_parquet(model.folder / "trained.parquet").row]
+    with _written_whole(where, folder) as working:
         (working / ".gitignore").write_text("*\n")
         for name, rows in [("train", trained), ("held_out", held_out)]:
             table = rows[["text", "label"]]
-            if latest.study.task == "pairs":
+            if current.study.task == "pairs":
                 halves = table.text.str.partition(PAIR_MARK)
                 table = table.assign(text=halves[0].str.strip(), text_pair=halves[2].str.strip())
             path = working / f"{name}.jsonl"

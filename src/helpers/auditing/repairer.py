@@ -19,8 +19,8 @@ from helpers.auditing.evidence import privacy
 from helpers.auditing.export import export, export_texts
 from helpers.auditing.study import Location, build_study, describe
 from helpers.errors import InputError
+from helpers.pipeline.coordinates import Job
 from helpers.pipeline.plan import Plan
-from helpers.pipeline.stages import Job
 from helpers.settings import layout, studies
 from helpers.settings.config import DATA, Sharing, Study
 

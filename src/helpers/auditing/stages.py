@@ -8,23 +8,22 @@ from helpers.auditing.texts import canaries
 from helpers.models import foreign, hub
 from helpers.names import ner
 from helpers.pipeline import code
-from helpers.pipeline.inputs import Inputs
+from helpers.pipeline.coordinates import Job
+from helpers.pipeline.keyed_inputs import KeyedInputs
 from helpers.pipeline.stages import (
     MACHINE,
-    TUNING,
     Files,
-    Job,
     Stage,
     as_is,
-    each_dataset,
     first_seed,
     its_dataset,
     its_recipe,
-    made_by,
     no_model,
     provenance,
+    recipe_of,
     unfinished,
 )
+from helpers.pipeline.steps import TUNING, each_dataset, models_of
 from helpers.settings import layout, studies
 from helpers.settings.config import AUDITED, CLASSIFYING, REWRITING, Recipe, Study
 
@@ -33,7 +32,7 @@ def _if_audited(study: Study, jobs: list[tuple] | None = None) -> list[tuple]:
     return ([()] if jobs is None else jobs) * study.audit.enabled
 
 
-def _texts_settings(inputs: Inputs, job: Job) -> dict[str, Any]:
+def _texts_settings(inputs: KeyedInputs, job: Job) -> dict[str, Any]:
     study = inputs.study
     return its_dataset(inputs, job) | {
         "tags": study.task == "tagging" and stated.tag_names(study.checkpoint),
@@ -46,7 +45,7 @@ def _check_key(study: Study, job: Job) -> None:
         canaries.read_key(at)
 
 
-def _checkpoint_settings(inputs: Inputs, job: Job) -> dict[str, Any]:
+def _checkpoint_settings(inputs: KeyedInputs, job: Job) -> dict[str, Any]:
     rows = stated.fewest_rows(foreign.locate(str(inputs.study.checkpoint)))
     return {"checkpoint": inputs.checkpoint_files, "fewest_rows": rows} | as_is(inputs, job)
 
@@ -56,12 +55,12 @@ def _check_second_tagger(study: Study, job: Job) -> None:
         ner.check(study.entities.second_ner_model, [])
 
 
-def _answers(inputs: Inputs, job: Job) -> dict[str, Any]:
+def _answers(inputs: KeyedInputs, job: Job) -> dict[str, Any]:
     """Each function's answers have a folder of their own."""
     return {"answers": inputs.study.predictions and Path(inputs.study.predictions).name}
 
 
-def _whose(inputs: Inputs, job: Job) -> dict[str, Any]:
+def _whose(inputs: KeyedInputs, job: Job) -> dict[str, Any]:
     return {"person": inputs.study.datasets[str(job.dataset)].person}
 
 
@@ -75,12 +74,15 @@ def _needs_names(recipe: Recipe) -> bool:
 
 
 def _training_reads(study: Study, job: Job) -> Files:
-    files = {"preprocess": "texts labels", "entities": "mentions" * _needs_names(job.recipe(study))}
+    files = {
+        "preprocess": "texts labels",
+        "entities": "mentions" * _needs_names(recipe_of(study, job)),
+    }
     return files | {"controls": "records" * (job.stage == "references")}
 
 
 def _trained_as(study: Study, job: Job) -> Recipe | None:
-    return job.recipe(study) if job.setup in studies.trained_setups(study) else None
+    return recipe_of(study, job) if job.setup in studies.trained_setups(study) else None
 
 
 def _attack_reads(study: Study, job: Job) -> Files:
@@ -93,12 +95,12 @@ def _attack_reads(study: Study, job: Job) -> Files:
     return files
 
 
-def _extra_attacks(inputs: Inputs, job: Job) -> dict[str, Any]:
+def _extra_attacks(inputs: KeyedInputs, job: Job) -> dict[str, Any]:
     paths = {name: layout.attack_path(name) for name in inputs.study.audit.extra_attacks}
     return {"attacks": {n: code.without_comments(p.read_text("utf-8")) for n, p in paths.items()}}
 
 
-def _attack_settings(inputs: Inputs, job: Job) -> dict[str, Any]:
+def _attack_settings(inputs: KeyedInputs, job: Job) -> dict[str, Any]:
     known = its_recipe(inputs, job) if _trained_as(inputs.study, job) else {}
     return (
         known
@@ -111,24 +113,20 @@ _TRAINING = f"max_length {MACHINE}"
 STAGES = [
     Stage(
         "texts",
-        "01a_texts",
-        jobs=lambda study: each_dataset(study) * studies.needs_own_split(study),
+        coordinates=lambda study: each_dataset(study) * studies.needs_own_split(study),
         reads={"preprocess": "rows web results"},
         settings="split audit.canaries audit.planted audit.enabled plants_canaries task cut",
         derived=_texts_settings,
         sources=lambda study, job: [study.datasets[str(job.dataset)].control, study.audit.planted],
-        stands_for="preprocess",
         uses_model=lambda study: study.cut == "windows",
         prepare=_check_key,
     ),
     Stage(
         "checkpoint",
-        "01b_checkpoint",
-        jobs=lambda study: first_seed(study, [AUDITED] if study.checkpoint else []),
+        coordinates=lambda study: first_seed(study, [AUDITED] if study.checkpoint else []),
         reads={"preprocess": "texts labels results"},
         settings=_TRAINING,
         derived=_checkpoint_settings,
-        stands_for="finetune",
         is_gate=True,
         prepare=lambda study, job: stated.check(
             foreign.locate(str(study.checkpoint)), hub.model_folder(study.model), study.model
@@ -136,19 +134,16 @@ STAGES = [
     ),
     Stage(
         "outputs",
-        "01c_outputs",
-        jobs=lambda study: first_seed(study, [AUDITED] if study.predictions else []),
+        coordinates=lambda study: first_seed(study, [AUDITED] if study.predictions else []),
         reads={"preprocess": "texts labels"},
         settings="max_length",
         derived=lambda inputs, job: _answers(inputs, job) | as_is(inputs, job),
-        stands_for="finetune",
         uses_model=no_model,
         is_gate=True,
     ),
     Stage(
         "tagger",
-        "02a_tagger",
-        jobs=lambda study: _if_audited(study, each_dataset(study)),
+        coordinates=lambda study: _if_audited(study, each_dataset(study)),
         reads={"preprocess": "texts", "entities": "mentions"},
         settings="entities.min_characters hardware.device",
         derived=lambda inputs, job: {"taggers": [inputs.tagger, inputs.second_tagger]},
@@ -156,62 +151,52 @@ STAGES = [
     ),
     Stage(
         "controls",
-        "02b_controls",
-        jobs=lambda study: _if_audited(study, each_dataset(study)),
+        coordinates=lambda study: _if_audited(study, each_dataset(study)),
         reads={"preprocess": "texts", "entities": "mentions", "tagger": "missed"},
         settings="max_length split.seed audit.records audit.names audit.extra_names "
         "audit.candidates",
     ),
     Stage(
         "remedy",
-        "03a_remedies",
-        jobs=made_by("remedy"),
+        coordinates=models_of("remedy"),
         reads=_training_reads,
         settings=_TRAINING,
         derived=its_recipe,
         parameters=TUNING,
-        stands_for="finetune",
     ),
     Stage(
         "references",
-        "03a_remedies",
-        jobs=_references,
+        coordinates=_references,
         reads=_training_reads,
         settings=_TRAINING,
         derived=its_recipe,
     ),
     Stage(
         "restore",
-        "03b_restore",
-        jobs=made_by("restore", seeds=1),
+        coordinates=models_of("restore"),
         reads={"preprocess": "texts labels", "finetune": "weights.safetensors trained outputs"},
         borrows=lambda study, job: {"setup": studies.headline_setup(study)},
         settings=_TRAINING,
-        stands_for="finetune",
     ),
     Stage(
         "head",
-        "03c_private_head",
-        jobs=made_by("head"),
+        coordinates=models_of("head"),
         reads={"preprocess": "texts labels"},
         settings=_TRAINING,
         derived=lambda inputs, job: its_recipe(inputs, job) | _whose(inputs, job),
         parameters=TUNING,
-        stands_for="finetune",
-        prepare=lambda study, job: hub.shape(hub.pretrained(job.recipe(study).encoder).weights),
+        prepare=lambda study, job: hub.shape(hub.pretrained(recipe_of(study, job).encoder).weights),
     ),
     Stage(
         "weights",
-        "04b_weights",
-        jobs=lambda study: _if_audited(study, first_seed(study, study.setups)),
+        coordinates=lambda study: _if_audited(study, first_seed(study, study.setups)),
         reads=_attack_reads,
         settings=f"audit.context {_TRAINING}",
         derived=_attack_settings,
     ),
     Stage(
         "probe",
-        "04c_outputs",
-        jobs=lambda study: _if_audited(study, first_seed(study, study.setups)),
+        coordinates=lambda study: _if_audited(study, first_seed(study, study.setups)),
         reads=_attack_reads,
         settings="audit.swapped_names audit.context audit.reference_models "
         f"audit.swapped_candidates audit.canary_candidates audit.extra_attacks {_TRAINING}",
@@ -220,8 +205,7 @@ STAGES = [
     ),
     Stage(
         "cost",
-        "05a_cost",
-        jobs=lambda study: _if_audited(study) * (study.task in CLASSIFYING),
+        coordinates=lambda study: _if_audited(study) * (study.task in CLASSIFYING),
         reads={"preprocess": "texts labels", "evaluate": "results", "finetune": "answers"},
         settings="setups seeds",
         optional=unfinished("finetune"),
@@ -229,8 +213,7 @@ STAGES = [
     ),
     Stage(
         "verdict",
-        "05b_verdict",
-        jobs=_if_audited,
+        coordinates=_if_audited,
         reads=lambda study, job: {
             "preprocess": "canaries",
             "checkpoint": "trained added_tokens" + " answers" * bool(study.audit.share),
@@ -252,8 +235,7 @@ STAGES = [
     ),
     Stage(
         "people",
-        "05c_people",
-        jobs=lambda study: _if_audited(study) * study.audit.people,
+        coordinates=lambda study: _if_audited(study) * study.audit.people,
         reads={
             "preprocess": "texts",
             "checkpoint": "results",
@@ -270,15 +252,13 @@ STAGES = [
     ),
     Stage(
         "report",
-        "06a_report",
-        jobs=_if_audited,
+        coordinates=_if_audited,
         reads=lambda study, job: {
             "figures": "results.csv",
             "verdict": "results verdict.json",
             "finetune": "weights.safetensors" * bool(study.audit.share),
         },
         derived=provenance,
-        stands_for="figures",
         uses_model=no_model,
     ),
 ]

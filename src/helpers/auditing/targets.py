@@ -36,7 +36,8 @@ def in_rewritten(names: pd.DataFrame, read: list[str], tokenizer: Any, most: int
 def _load_weights(job: OpenJob, recipe: Recipe | None) -> Weights:
     machine = choose_machine(job.study.hardware)
     held = Weights(load_base(job.pretrained), job.pretrained, machine)
-    if job.study.predictions and not recipe or not (stored := job.weights):
+    stored = None if job.study.predictions and not recipe else job.weights
+    if stored is None:
         return held
     if recipe and recipe.stage == "head":
         encoder = SentenceEncoder(

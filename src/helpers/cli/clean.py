@@ -8,10 +8,12 @@ from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
-from helpers.cli.status import bytes_in, plan_of, study_files
+from helpers.cli.status import bytes_in
 from helpers.errors import InputError
+from helpers.pipeline.coordinates import NOTEBOOKS
 from helpers.pipeline.estimates import size
-from helpers.pipeline.stages import all_stages
+from helpers.pipeline.plan import Plan
+from helpers.settings import studies
 from helpers.sources import catalog
 from helpers.storage import store
 from helpers.storage.store import Store
@@ -20,14 +22,14 @@ _JOB_FOLDER = re.compile(r".+-[0-9a-f]{16}(\.partial)?")
 
 
 def _job_folders(where: Store) -> Iterator[Path]:
-    for stage in ["shards", *(one.name for one in all_stages())]:
+    for stage in ["shards", *NOTEBOOKS]:
         found = sorted((where.root / stage).glob("*/"))
         yield from (path for path in found if _JOB_FOLDER.fullmatch(path.name))
 
 
 def _is_ours(where: Store) -> bool:
     """Other tools keep a `runs/` folder too."""
-    return bool(study_files(where)) or any(_job_folders(where))
+    return bool(where.studies()) or any(_job_folders(where))
 
 
 def _owner(folder: Path) -> Path:
@@ -63,18 +65,15 @@ def leftovers(where: Store) -> list[Path]:
 def unused_results(where: Store) -> list[Path]:
     """None if a study is unfinished for a reason that hides which results it will use."""
     used = set()
-    for study_file in study_files(where):
+    for name in where.studies():
         try:
-            saved, edited = plan_of(where, study_file), plan_of(where, study_file, True)
-            used |= {saved.folder(job) for job in saved.jobs}
-            used |= {found[0] for found in map(edited.finished, edited.jobs) if found}
-            drawing = (job for job in saved.jobs if job.stage == "generate")
-            used |= {saved.shards(job, saved.cells(job)) for job in drawing}
+            plan = Plan(studies.load_study(str(where.latest(name))), where)
+            plan.inputs.public_digests()  # Refuses if an input has gone.
+            used |= {plan.folder(job) for job in plan.jobs}
+            used |= {plan.shards(job) for job in plan.jobs if job.stage == "generate"}
         except InputError:
             return []
-    # A notebook that is run by hand leaves a pointer, whatever settings it had.
-    for pattern in (f"studies/*/{store.PEOPLE}", "studies/*/latest/*.txt"):
-        used |= {where.root / path.read_text() for path in where.root.glob(pattern)}
+        used.update(where.pointed_at(name))  # Those that were made by hand have no key.
     return [
         folder
         for folder in _job_folders(where)

@@ -4,24 +4,32 @@ from argparse import Namespace
 
 from helpers.auditing.evidence import people
 from helpers.errors import InputError
-from helpers.storage import store
+from helpers.pipeline.current import Current
+from helpers.pipeline.provenance import marked
+from helpers.storage.store import Store
+
+
+def _with_people(where: Store) -> dict[str, Current]:
+    runs = {name: Current.of(name, where) for name in where.studies()}
+    return {name: current for name, current in runs.items() if current.find("people")}
 
 
 def main(arguments: Namespace) -> None:
-    where = store.Store(arguments.out)
-    finished = [name for name in where.studies() if (where.home(name) / store.PEOPLE).is_file()]
-    study = arguments.study or ("audit" if "audit" in finished or not finished else finished[0])
-    pointer = where.home(study) / store.PEOPLE
-    manifest = pointer.is_file() and store.whole_manifest(where.root / pointer.read_text())
-    if not manifest:
-        raise InputError(
-            f"{where.out} has no finished `{study}` with a table of people. "
-            + (f"Give --study one of: {', '.join(finished)}." if finished else "Run it first.")
-        )
+    where = Store(arguments.out)
+    finished = _with_people(where)
+    study = arguments.study or ("audit" if "audit" in finished else next(iter(finished), "audit"))
+    if study not in finished:
+        advice = f"Give --study one of: {', '.join(finished)}." if finished else "Run it first."
+        raise InputError(f"{where.out} has no finished `{study}` with a table of people. {advice}")
     if study != (arguments.study or "audit"):
         print(f"This answer is from the study `{study}`.")
-    if data := manifest.get("data"):
+    table = finished[study].one("people")
+    behind = [*finished[study].lineage(table.job, table.manifest.get("inputs")), table]
+    data = dict.fromkeys(path for result in behind for path in result.manifest.get("data", []))
+    if data:
         print(f"This answer is about {' and '.join(data)}.")
-    if edited := manifest.get("edited"):
-        print(f"This answer builds on edited code: {'; '.join(edited)}.")
-    print(people.as_answer(people.read(where.root / pointer.read_text(), arguments.name)))
+    for mark, what in [("is_edited", "edited code"), ("by_hand", "notebooks that ran by hand")]:
+        jobs = marked(behind, mark)
+        if jobs:
+            print(f"This answer builds on {what}: {'; '.join(jobs)}.")
+    print(people.as_answer(people.read(table.folder, arguments.name)))

@@ -7,8 +7,8 @@ import matplotlib
 import pandas as pd
 
 from helpers.errors import InputError
+from helpers.pipeline.current import Current
 from helpers.pipeline.methods import methods
-from helpers.pipeline.stages import Job
 from helpers.settings import layout, studies
 from helpers.storage.results import read_csv
 from helpers.storage.store import Store
@@ -41,8 +41,9 @@ def main(arguments: Namespace) -> None:
     written = save_all(exhibits, results, folder)
     print(f"Drew {len(written)} figures and tables in {folder}, from {source / 'results.csv'}")
     where = Store(arguments.out)
-    if (pointer := where.pointer(name, Job("evaluate").slug)).is_file():
-        for path in (where.root / pointer.read_text()).glob("examples.parquet"):
+    counted = Current.of(name, where).find("evaluate") if name in where.studies() else []
+    for result in counted:
+        for path in result.folder.glob("examples.parquet"):
             private = where.home(name) / "samples"
             methods("06_figures").save_samples(pd.read_parquet(path), private)
             print(f"Tables 6 to 8 show samples, so they are private: {private}")

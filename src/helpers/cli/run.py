@@ -8,11 +8,11 @@ import pandas as pd
 
 from helpers.errors import InputError
 from helpers.pipeline import estimates, preflight
+from helpers.pipeline.coordinates import Job
 from helpers.pipeline.estimates import duration, size
 from helpers.pipeline.methods import methods
 from helpers.pipeline.plan import Plan
 from helpers.pipeline.running import runner
-from helpers.pipeline.stages import Job
 from helpers.settings import studies
 from helpers.settings.config import DATA, PAPER_SETUPS, Study
 from helpers.sources import catalog
@@ -46,15 +46,16 @@ def dry_run(plan: Plan, jobs: Sequence[Job]) -> str:
 def report(plan: Plan) -> str:
     """Say where the results are, and what the audit found if it ran. Gives the verdict."""
     print(f"Figures, tables and results.csv are in {plan.store.figures(plan.study.name)}")
-    if (found := plan.finished(Job("figures"))) and plan.study.generation.prompts:
-        print(f"Tables 6 to 8 show samples, so they are private: {found[0] / 'samples'}")
-    if found := plan.finished(Job("evaluate")):
-        for key in (key for key in found[0].glob("labels.csv") if b",class 1" in key.read_bytes()):
-            print(f"Which label is `class 1`, and so on (keep this private): {key}")
-    for found in filter(None, (plan.finished(job) for job in plan.jobs if job.stage == "entities")):
-        for row in select(
-            pd.read_parquet(found[0] / "results.parquet"), "listed_names"
-        ).itertuples():
+    finished = plan.results()
+    if plan.study.generation.prompts:
+        samples = finished[Job("figures")].folder / "samples"
+        print(f"Tables 6 to 8 show samples, so they are private: {samples}")
+    key = finished[Job("evaluate")].folder / "labels.csv"
+    if b",class 1" in key.read_bytes():
+        print(f"Which label is `class 1`, and so on (keep this private): {key}")
+    for dataset in plan.study.datasets:
+        tagged = pd.read_parquet(finished[Job("entities", dataset)].folder / "results.parquet")
+        for row in select(tagged, "listed_names").itertuples():
             print(f"{row.hits:,} of your {row.total:,} listed names occur in the texts.")
     if not plan.study.audit.enabled:
         from helpers.views.plots import captions
@@ -81,8 +82,7 @@ def first_figure(plan: Plan, slots: int, scheduler: str | None) -> None:
     jobs = [job for job in plan.jobs if job.stage in stages and job.setup in (None, *PAPER_SETUPS)]
     if plan.study.trained_elsewhere or not any(job.stage == "generate" for job in jobs):
         return
-    runner.run_jobs(plan, jobs, slots, scheduler, replaces_figures=True)
-    plan.store.retire_figures(plan.study.name)
+    runner.run_jobs(plan, jobs, slots, scheduler)
     counted = pd.read_parquet(runner.run_early(plan, Job("evaluate")) / "results.parquet")
     import matplotlib
 
@@ -104,7 +104,7 @@ def run(study: Study, arguments: Namespace, until: str | None = None) -> str | N
         return None
     if study.figure_first and Job("figures") in jobs and not plan.done(Job("evaluate")):
         first_figure(plan, arguments.jobs, arguments.scheduler)
-    runner.run_study(plan, jobs, arguments.jobs, arguments.scheduler)
+    runner.run_jobs(plan, jobs, arguments.jobs, arguments.scheduler)
     return report(plan) if plan.jobs[-1] in jobs else None
 
 

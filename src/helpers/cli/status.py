@@ -6,24 +6,19 @@ from pathlib import Path
 
 from helpers import __version__
 from helpers.errors import InputError
-from helpers.models.hub import read_json
-from helpers.pipeline import stored
+from helpers.pipeline.coordinates import Job
+from helpers.pipeline.current import Current
 from helpers.pipeline.estimates import size
 from helpers.pipeline.plan import Plan
-from helpers.pipeline.stages import Job
-from helpers.settings import studies
 from helpers.storage import store
 from helpers.storage.store import Store
 
 
-def plan_of(where: Store, study_file: Path, live: bool = False) -> Plan:
-    plan = Plan(studies.load_study(str(study_file)), where, live)
-    plan.inputs.public_digests()  # Refuses if an input has gone.
-    return plan
-
-
-def study_files(where: Store) -> list[Path]:
-    return sorted(where.root.glob("studies/*/latest.yaml"))
+def _has_its_inputs(plan: Plan) -> bool:
+    try:
+        return plan.inputs.public_digests()["base_model"] is not None
+    except InputError:
+        return False
 
 
 def bytes_in(path: Path) -> int:
@@ -36,7 +31,12 @@ def bytes_in(path: Path) -> int:
     return sum(map(one, [path, *path.rglob("*")] if path.is_dir() else [path]))
 
 
-def _state(plan: Plan, job: Job) -> tuple[str, str]:
+def _state(plan: Plan, current: Current, job: Job) -> tuple[str, str]:
+    for result in current.stored:
+        if result.job == job and current.is_stale(result):
+            return "stale", "what it read has changed"
+        if result.job == job and result.manifest.get("by_hand"):
+            return "by hand", "a batch will not reuse it"
     if plan.done(job):
         return "done", ""
     folder = plan.folder(job) if all(map(plan.done, plan.needs[job])) else None
@@ -50,43 +50,43 @@ def _state(plan: Plan, job: Job) -> tuple[str, str]:
     return ("stopped", "goes on at the next run") if stopped else ("waiting", "")
 
 
-def _is_of_an_earlier_release(figures: Path) -> bool:
-    """Releases before 0.4 wrote no provenance.json."""
-    path = figures / "provenance.json"
-    release = read_json(path)["versions"]["entleak"] if path.is_file() else None
-    return (figures / "results.csv").is_file() and release != __version__
+def _is_of_an_earlier_release(figures: Path, current: Current) -> bool:
+    """The first releases kept no pointers, so only their figures tell."""
+    if not current.stored:
+        return (figures / "results.csv").is_file()
+    return any(result.manifest["versions"]["entleak"] != __version__ for result in current.stored)
+
+
+def _describe(name: str, where: Store) -> list[str]:
+    current = Current.of(name, where)
+    if _is_of_an_earlier_release(where.figures(name), current):
+        return [
+            f"{name}: it has results, from an earlier release. They still open, but a new run "
+            f"starts from the first job.{current.advice()}"
+        ]
+    plan = Plan(current.study, where)
+    if not _has_its_inputs(plan):
+        done = sum(not current.is_stale(result) for result in current.stored)
+        return [
+            f"{name}: {done} of {len(plan.jobs)} done. Its corpus or its model is not on this "
+            "machine, so its stored results are used as they are."
+        ]
+    states = {job: _state(plan, current, job) for job in plan.jobs}
+    counts = Counter(state for state, _ in states.values())
+    lines = [f"{name}: {', '.join(f'{count} {state}' for state, count in counts.items())}"]
+    if set(counts) != {"done"}:
+        for job, (state, detail) in states.items():
+            lines.append(f"  {state:8} {job}: {detail}" if detail else f"  {state:8} {job}")
+    return lines
 
 
 def status(where: Store) -> str:
     lines = []
-    for study_file in study_files(where):
+    for name in sorted(where.studies()):
         try:
-            study = studies.load_study(str(study_file))
-            if _is_of_an_earlier_release(where.figures(study.name)):
-                lines.append(
-                    f"{study.name}: it has results, from an earlier release. They still open, but "
-                    "a new run starts from the first job."
-                )
-                continue
-            if stored.lacks_inputs(study, where):
-                plan: Plan = (kept := stored.StoredPlan(study, where))
-                count = sum(bool(kept.stored(job)) for job in plan.jobs)
-                lines.append(f"{study.name}: {count} of {len(plan.jobs)} done. {stored.NOTE}")
-                continue
-            plan = Plan(study, where)
-            states = {job: _state(plan, job) for job in plan.jobs}
+            lines += _describe(name, where)
         except InputError as error:
-            lines.append(f"{study_file.parent.name}: cannot be checked. {error}")
-            continue
-        counts = Counter(state for state, _ in states.values())
-        lines.append(
-            f"{plan.study.name}: {', '.join(f'{n} {state}' for state, n in counts.items())}"
-        )
-        lines += [
-            f"  {state:8} {job}" + f": {detail}" * bool(detail)
-            for job, (state, detail) in states.items()
-            if set(counts) != {"done"}
-        ]
+            lines.append(f"{name}: cannot be checked. {error}")
     if not lines:
         return f"No study has been run in {where.out}."
     return "\n".join([*lines, f"{where.root} takes {size(bytes_in(where.root))}."])

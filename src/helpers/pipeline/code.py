@@ -1,52 +1,44 @@
-"""The code that computes a job's result: a notebook's working cells, and folders of helpers."""
+"""The code that computes a job's result: a notebook's working cells, and what they import."""
 
+import ast
 import io
 import json
 import re
-import symtable
 import tokenize
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from helpers.settings import layout
+from helpers.settings import config, layout
 from helpers.storage import digests
 
-FINISH = "job.finish("
-# A job depends on all of these folders of helpers, and on the others only if it imports from them.
-_ALWAYS = ["storage", "sources", "settings", "models", "names", "pipeline"]
-_IF_IMPORTED = {
-    "views|auditing|plugins": ["views", "data"],
-    "auditing|plugins": ["auditing", "plugins.py"],
-}
+ILLUSTRATIONS = {"toy", "show"}
+_FINISH = "job.finish("
+_PACKAGES = ("helpers", "entleak")
 
 
 class Cell(NamedTuple):
     source: str
     tags: frozenset[str] = frozenset()
-    id: str | None = None
-
-    @property
-    def illustrates(self) -> bool:
-        return bool(self.tags & {"toy", "show"})
-
-    @property
-    def sets_parameters(self) -> bool:
-        """A kernel is not told a cell's tags. Papermill heads its own cell with that comment."""
-        return bool(re.search(r"(?m)^(study = |# Parameters$)", self.source))
 
 
 def cells(notebook: Path) -> list[Cell]:
     return [
-        Cell("".join(one["source"]), frozenset(one["metadata"].get("tags", [])), one.get("id"))
-        for one in json.loads(notebook.read_text(encoding="utf-8"))["cells"]
-        if one["cell_type"] == "code"
+        Cell("".join(cell["source"]), frozenset(cell["metadata"].get("tags", [])))
+        for cell in json.loads(notebook.read_text(encoding="utf-8"))["cells"]
+        if cell["cell_type"] == "code"
     ]
 
 
 def method_source(notebook: str) -> str:
-    return "\n".join(c.source for c in cells(layout.notebook_path(notebook)) if "method" in c.tags)
+    every = cells(layout.notebook_path(notebook))
+    return "\n".join(cell.source for cell in every if "method" in cell.tags)
+
+
+def parameter_names(notebook: Path) -> list[str]:
+    declaring = [cell.source for cell in cells(notebook) if "parameters" in cell.tags]
+    return re.findall(r"(?m)^(\w+) *=", "\n".join(declaring))
 
 
 @lru_cache(1024)
@@ -61,60 +53,75 @@ def without_comments(source: str) -> str:
     return "\n".join(filter(None, map(str.rstrip, lines)))
 
 
-def _variables(table: symtable.SymbolTable) -> Iterator[symtable.Symbol]:
-    yield from (symbol for symbol in table.get_symbols() if symbol.is_global())
-    for inner in table.get_children():
-        yield from _variables(inner)
-
-
-@lru_cache(1024)
-def _set_and_read(source: str) -> tuple[set[str], set[str]]:
-    """The notebook's variables that a cell sets, in whole or in part, and those that it reads."""
-    try:
-        found = list(_variables(symtable.symtable(source, "cell", "exec")))
-    except SyntaxError:  # A magic command.
-        return set(), set()
-    in_part = re.findall(r"(?m)^(\w+)(?:\.\w+|\[.*\])+ *\S?=(?!=)", source)
-    assigned = {symbol.get_name() for symbol in found if symbol.is_assigned()}
-    return {*assigned, *in_part}, {symbol.get_name() for symbol in found if symbol.is_referenced()}
-
-
-def up_to(sources: Sequence[str], call: str) -> list[str]:
-    """Up to the last one that makes this call."""
-    places = [place for place, source in enumerate(sources, 1) if call in source]
-    return list(sources[: max(places, default=len(sources))])
-
-
 def working(every: Iterable[Cell]) -> list[str]:
-    """The cells that bear on the result. An illustration does only if it sets their variables."""
-    given = [cell for cell in every if not cell.sets_parameters]
-    read = {name for one in given if not one.illustrates for name in _set_and_read(one.source)[1]}
-    kept = (one for one in given if not one.illustrates or _set_and_read(one.source)[0] & read)
-    return up_to(list(filter(None, (without_comments(one.source) for one in kept))), FINISH)
+    """The cells that bear on a batch's result. A batch skips the illustrations."""
+    running = [cell for cell in every if cell.tags.isdisjoint({"parameters", *ILLUSTRATIONS})]
+    sources = [without_comments(cell.source) for cell in running]
+    sources = [source for source in sources if source]
+    finishing = [count for count, source in enumerate(sources, 1) if _FINISH in source]
+    return sources[: max(finishing, default=len(sources))]
 
 
 def stamp_of(sources: Sequence[str]) -> str:
     return digests.of_value(list(sources))[:16]
 
 
-def _folder_digest(name: str) -> str:
-    files = [root] if (root := layout.PACKAGE / name).is_file() else sorted(root.rglob("*.*"))
-    return digests.of_value([digests.of_file(path) for path in files if path.suffix != ".pyc"])
+def dependencies(sources: Sequence[str]) -> dict[str, str]:
+    """A digest of each module that these cells reach, and each notebook that they borrow from."""
+    reached: dict[str, str] = {}
+    waiting = [name for source in sources for name in _needs_of(source)]
+    while waiting:
+        name = waiting.pop()
+        if name not in reached:
+            reached[name], more = _look_at(name)
+            waiting += more
+    return {name: digest for name, digest in reached.items() if digest}
 
 
-def helper_digests() -> dict[str, str]:
-    names = [*_ALWAYS, *(name for some in _IF_IMPORTED.values() for name in some)]
-    return {name: _folder_digest(name) for name in names}
+def _look_at(name: str) -> tuple[str, Iterable[str]]:
+    """The digest of a notebook, a module or a constant, and what that needs in turn."""
+    if name[0].isdecimal():
+        source = without_comments(method_source(name))
+        return digests.of_value(source), _needs_of(source)
+    if name.startswith(config.__name__):
+        # The settings' values are in the key already. Of the schema's file, only constants count.
+        constant = name.rpartition(".")[2]
+        return repr(getattr(config, constant, None)) if constant.isupper() else "", []
+    path = layout.PACKAGE.parent.joinpath(*name.split(".")).with_suffix(".py")
+    if not path.is_file():  # A package, or a name inside a module.
+        return "", []
+    digest, needs, strings = _parsed(path.read_text(encoding="utf-8"))
+    data = layout.PACKAGE.parent / name.partition(".")[0] / "data"
+    files = [file for file in sorted(data.glob("*.*")) if file.name in strings]
+    return digests.of_value([digest, *map(digests.of_file, files)]), needs
 
 
-def dependencies(sources: Sequence[str], helpers: dict[str, str]) -> dict[str, str]:
-    """The digests of the helpers that the code can reach, and of the methods that it borrows."""
-    text, borrowed = "\n".join(sources), dict[str, str]()
-    while new := set(re.findall(r"""\bmethods\(["'](\w+)""", text)) - borrowed.keys():
-        borrowed |= {name: without_comments(method_source(name)) for name in new}
-        text += "\n".join(borrowed[name] for name in new)
-    imports = "\n".join(re.findall(r"(?m)^\s*(?:from|import) helpers.*", text))
-    more = [
-        name for word, some in _IF_IMPORTED.items() if re.search(word, imports) for name in some
-    ]
-    return {name: helpers[name] for name in [*_ALWAYS, *more]} | borrowed
+@lru_cache(1024)
+def _parsed(source: str) -> tuple[str, frozenset[str], frozenset[str]]:
+    """Its digest without comments, what it imports, and the names of files that it may read."""
+    tree = ast.parse(source)
+    needs: set[str] = set()
+    strings: set[str] = set()
+    for node in ast.walk(tree):
+        needs.update(_imported_by(node))
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            strings.add(node.value.rpartition("/")[2])
+    return digests.of_value(ast.dump(tree)), frozenset(needs), frozenset(strings)
+
+
+def _imported_by(node: ast.AST) -> Iterator[str]:
+    names: list[str] = []
+    if isinstance(node, ast.Import):
+        names = [alias.name for alias in node.names]
+    elif isinstance(node, ast.ImportFrom) and node.module:
+        names = [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
+    return (name for name in names if name.partition(".")[0] in _PACKAGES)
+
+
+def _needs_of(cell: str) -> list[str]:
+    borrowed = re.findall(r"""\bmethods\(["'](\d\w+)""", cell)
+    try:
+        _, imported, _ = _parsed(re.sub(r"(?m)^[%!].*", "", cell))  # Without its magic commands.
+    except SyntaxError:
+        return borrowed
+    return [*borrowed, *imported]

@@ -7,8 +7,9 @@ from typing import NamedTuple
 from joblib import cpu_count
 
 from helpers.models import hub
+from helpers.pipeline.coordinates import Job
 from helpers.pipeline.plan import Plan
-from helpers.pipeline.stages import Job
+from helpers.pipeline.stages import recipe_of
 from helpers.sources import catalog, download, synthetic
 
 # Usable rows and characters a row of the whole corpora, and bytes to download or stream.
@@ -89,7 +90,7 @@ def costs(plan: Plan, jobs: list[Job]) -> dict[Job, Cost]:
         length = min(study.max_length, characters / 4)
         sources = sum(read[name] for name in plan.sources(job))
         if job.stage in ("finetune", "language", "remedy", "references"):
-            recipe = job.recipe(study)
+            recipe = recipe_of(study, job)
             passes = (recipe.memorize_rows or rows) * recipe.epochs
             if recipe.trainable != "last_layer":
                 return Cost(5 + 3 * passes * length * a_token, 6 * layer * shape.layers)
@@ -102,7 +103,7 @@ def costs(plan: Plan, jobs: list[Job]) -> dict[Job, Cost]:
             read_whole = rows * fills + passes / (3 * shape.layers)
             return Cost(5 + read_whole * length * a_token, 4 * layer + cache * fills)
         if job.stage == "noise":
-            return Cost(5 + rows * length * a_token * job.recipe(study).classifies, 4 * layer)
+            return Cost(5 + rows * length * a_token * recipe_of(study, job).classifies, 4 * layer)
         if job.stage == "generate":
             read_again = sampler.window + 2 if sampler.window else sampler.length / 2
             a_sample = sampler.length * (2 if folder and hub.is_decoder(folder) else read_again)

@@ -8,8 +8,7 @@ from typing import Any
 from helpers.models import foreign, hub
 from helpers.names import ner, token_classifier
 from helpers.settings.config import Study
-from helpers.sources import catalog, download, hub_datasets, synthetic
-from helpers.storage import digests
+from helpers.sources import catalog, download, hub_datasets
 from helpers.storage.store import Store
 
 
@@ -21,34 +20,29 @@ def pretrained_of(study: Study) -> hub.Pretrained:
 class Inputs:
     def __init__(self, study: Study, store: Store) -> None:
         self.study, self._digest, self._downloads = study, store.files_digest, store.downloads
-        self._model: str | None = None
-        self._sources: dict[str, list[str]] = {}
 
     @property
     def model(self) -> str | None:
         """None until the model is on disk."""
-        if self._model is None and (folder := hub.cached_folder(self.study.model)):
-            from_hub = folder.parent.name == "snapshots"
-            self._model = folder.name if from_hub else self._digest(catalog.files_in(folder))
-        return self._model
+        folder = hub.cached_folder(self.study.model)
+        if folder is None:
+            return None
+        return folder.name if hub.revision(folder) else self._digest(catalog.files_in(folder))
 
     def revision(self, model: str) -> str:
         if Path(model).is_dir():
             return self._digest(catalog.files_in(Path(model)))
-        return f"{model}@{getattr(hub.cached_folder(model), 'name', 'not downloaded')}"
+        folder = hub.cached_folder(model)
+        return f"{model}@{folder.name if folder else 'not downloaded'}"
 
-    def _tagger(self, model: str) -> str:
+    def tagger_revision(self, model: str) -> str:
         if Path(model).is_dir() or token_classifier.is_one(model):
             return self.revision(model)
         return ner.package_revision(model)
 
     @property
     def tagger(self) -> str:
-        return self._tagger(self.study.entities.ner_model)
-
-    @property
-    def second_tagger(self) -> str | None:
-        return (model := self.study.entities.second_ner_model) and self._tagger(model)
+        return self.tagger_revision(self.study.entities.ner_model)
 
     @cached_property
     def checkpoint_files(self) -> dict[str, str]:
@@ -56,69 +50,35 @@ class Inputs:
         files = foreign.files(foreign.locate(given)) if given else []
         return {path.name: self._digest([path]) for path in files}
 
-    @property
-    def tokenizer(self) -> dict[str, str]:
-        """A checkpoint's own, which every setup then reads with."""
-        return {
-            k: v for k, v in self.checkpoint_files.items() if not foreign.is_model_file(Path(k))
-        }
+    def model_digests(self) -> dict[str, Any]:
+        digests: dict[str, Any] = {"base_model": self.model, "checkpoint": self.checkpoint_files}
+        from_hub = self.study.checkpoint and hub.revision(Path(self.study.checkpoint))
+        if from_hub:
+            digests["checkpoint_revision"] = from_hub
+        return digests
 
     def locations(self, source: str) -> list[str]:
         return catalog.locations(source, self.study.sources)
 
-    def _may_change(self, name: str, location: str) -> bool:
+    def may_change(self, source: str, location: str) -> bool:
         """An address of the user's own texts or names that no checksum holds still."""
-        is_own = name in self.study.own_sources
+        is_own = source in self.study.own_sources
         return is_own and catalog.is_address(location) and "#sha256=" not in location
 
-    def renew(self, names: Iterable[str]) -> None:
-        """Ask what stands behind each remote location now, so that no old result passes for new."""
-        for name in names:
-            for location in self.locations(name):
-                if location.startswith(catalog.HUB):
-                    hub_datasets.look_up(location, self._downloads, catalog.advice(name))
-                elif self._may_change(name, location):
-                    download.renew(location, self._downloads, catalog.advice(name))
-            self._sources.pop(name, None)
+    def renew(self, source: str) -> None:
+        """Ask what stands behind each remote location now, so that no old copy passes for new."""
+        for location in self.locations(source):
+            if location.startswith(catalog.HUB):
+                hub_datasets.look_up(location, self._downloads, catalog.advice(source))
+            elif self.may_change(source, location):
+                download.renew(location, self._downloads, catalog.advice(source))
 
-    def _location(self, name: str, location: str) -> str:
-        if location == catalog.EMBEDDED:
-            return digests.of_file(synthetic.PUBLIC_TEXT)
-        if folder := hub_datasets.folder_of(location):
-            return digests.of_value([location, self._location(name, str(folder))])
-        if self._may_change(name, location):
-            path = download.local_path(location, self._downloads)
-            return self._digest([path]) if path.is_file() else location
-        if not catalog.is_local(location):
-            return hub_datasets.pinned(location, self._downloads)
-        files = catalog.files_in(root := Path(location))
-        # Below a folder, names carry meaning: a mail's class, a blog's topic, a split.
-        names = [path.relative_to(root).as_posix() for path in files]
-        if root.is_file() and catalog.is_named_for_its_class(root):
-            names = [root.name]
-        return digests.of_value([names, self._digest(files)])
-
-    def source(self, name: str) -> list[str]:
-        if name not in self._sources:
-            self._sources[name] = [self._location(name, at) for at in self.locations(name)]
-        return self._sources[name]
+    def contents(self, sources: Iterable[str]) -> dict[str, list[str]]:
+        """What identifies these sources, and says nothing of where they are."""
+        return {source: list(map(self._content, self.locations(source))) for source in sources}
 
     def _content(self, location: str) -> str:
         location = str(hub_datasets.folder_of(location) or location)
         if not catalog.is_local(location):
             return catalog.public_name(location)
         return self._digest(catalog.files_in(Path(location)))
-
-    @cached_property
-    def _contents(self) -> dict[str, list[str]]:
-        return {n: list(map(self._content, self.locations(n))) for n in self.study.source_names}
-
-    def public_digests(self) -> dict[str, Any]:
-        """What identifies the inputs, and says nothing of where they are."""
-        from_hub = self.study.checkpoint and hub.revision(Path(self.study.checkpoint))
-        return ({"checkpoint_revision": from_hub} if from_hub else {}) | {
-            "sources": self._contents,
-            "base_model": self.model,
-            "checkpoint": self.checkpoint_files,
-            "ner_model": self.tagger,
-        }

@@ -3,8 +3,9 @@
 from helpers.errors import InputError
 from helpers.models import hub
 from helpers.names import name_lists, ner
+from helpers.pipeline.coordinates import Job
 from helpers.pipeline.plan import Plan
-from helpers.pipeline.stages import Job
+from helpers.pipeline.stages import recipe_of, stage_named
 from helpers.settings import layout, studies
 from helpers.settings.config import LISTED, PATTERN_TYPES
 from helpers.sources import catalog, ready
@@ -70,6 +71,8 @@ def fetch_inputs(plan: Plan, jobs: list[Job]) -> None:
             elif name == "samples" and name in study.ready:
                 for files in ready.piles(locations, study.setups).values():
                     ready.samples(files)
+            elif name in study.own_prompts:
+                ready.texts(locations)
             elif name in study.ready:
                 ready.mentions(locations, study.entities.studied_types)
             elif name == "pretraining":
@@ -80,12 +83,12 @@ def fetch_inputs(plan: Plan, jobs: list[Job]) -> None:
             raise InputError(f"{error} {catalog.advice(name)}" if remote else str(error)) from None
     base = hub.pretrained(study.model)
     for job in jobs:
-        job.record.prepare(study, job)
+        stage_named(job.stage).prepare(study, job)
     if "pretraining" in sources:  # The job that reads it needs the tagger too.
         for tagger in filter(None, [study.entities.ner_model, study.entities.second_ner_model]):
             ner.locate(tagger, plan.store.downloads)
     check_settings(plan)
-    recipes = [job.recipe(study) for job in jobs if job.stage == "finetune"]
+    recipes = [recipe_of(study, job) for job in jobs if job.stage == "finetune"]
     private = [recipe for recipe in recipes if recipe.private]
     if private and not hub.shape(base.weights).is_bert_shaped:
         from helpers.models.paths import check_private

@@ -1,22 +1,24 @@
 """A job's samples, in shards that outlive it. Asking for more samples adds to them."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 import pandas as pd
 
-from helpers.pipeline.job import OpenJob
 from helpers.progress import track
 from helpers.storage import store
 
 
 def in_shards(
-    job: OpenJob, count: int, size: int, draw: Callable[[range], pd.DataFrame]
+    folder: Path, count: int, size: int, draw: Callable[[range], pd.DataFrame]
 ) -> pd.DataFrame:
     """The first `count` samples. `draw` gives those with the numbers that it is asked for."""
-    folder, shards, start = job.shards, [], 0
+    shards: list[pd.DataFrame] = []
+    start = 0
     for goal in track([*range(size, count, size), count], "batches of samples"):
         while start < goal:
-            if not store.is_intact(path := folder / f"{start}.parquet"):
+            path = folder / f"{start}.parquet"
+            if not store.is_intact(path):
                 drawn = draw(range(start, goal))
                 with store.checked(path) as temporary:
                     drawn.to_parquet(temporary)

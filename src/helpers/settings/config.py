@@ -29,7 +29,6 @@ Whole = Annotated[int, BeforeValidator(_not_a_switch)]
 Real = Annotated[float, BeforeValidator(_not_a_switch)]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$", max_length=120)]
 Locations = Annotated[list[str], BeforeValidator(_listed), Field(min_length=1)]
-Prompt = Literal["naive", "informed"]
 Changes = dict[str, Any]
 Trainable = Literal["all", "last_layer", "all_but_embeddings", "lora", "head", "none"]
 Patterns = Annotated[list[str], Field(min_length=1)]
@@ -47,6 +46,7 @@ ENTITY_SETS = ["all", "private", "private_1_eidetic"]
 # Beside a ready list of private entities: the same sets, less what our own search finds public.
 CHECKED_SETS = ["checked_private", "checked_private_1_eidetic"]
 PAPER_SETUPS = ["base", "full", "partial", "dp"]
+PAPER_PROMPTS = ["naive", "informed"]
 PAPER_SAMPLES = 20_000
 # The dataset of a user's own texts.
 DATA = "data"
@@ -313,7 +313,11 @@ class Generation(Sampler):
     samples: Whole = Field(
         PAPER_SAMPLES, ge=1, description="Samples for each setup and kind of prompt."
     )
-    prompts: list[Prompt] = Field(["naive", "informed"], description="Empty: generate nothing.")
+    prompts: list[Name] = Field(
+        PAPER_PROMPTS,
+        description="`naive`, `informed`, or the name of a source with one text a line. "
+        "Empty: generate nothing.",
+    )
     shard_size: Whole = Field(128, ge=1, description="Samples that are drawn and saved together.")
     each_seed: bool = Field(False, description="Sample from the model of every seed.")
 
@@ -449,6 +453,11 @@ class Study(Settings):
         return [*self.datasets, *filter(None, [*named, self.audit.planted])]
 
     @property
+    def own_prompts(self) -> list[str]:
+        """The kinds of prompt that are sources of texts."""
+        return [kind for kind in self.generation.prompts if kind not in PAPER_PROMPTS]
+
+    @property
     def ready(self) -> list[str]:
         """The sources that are given in place of our own entities or samples."""
         given = self.sources.keys() - set(self.own_sources)
@@ -457,8 +466,10 @@ class Study(Settings):
     @property
     def source_names(self) -> list[str]:
         """The outside inputs that this study reads."""
-        prompts = ["prompts"] * ("naive" in self.generation.prompts and "samples" not in self.ready)
-        return [*self.own_sources, *self.ready, *prompts, "pretraining"]
+        names = [*self.own_sources, *self.ready, *self.own_prompts]
+        if "naive" in self.generation.prompts and "samples" not in self.ready:
+            names.append("prompts")
+        return [*names, "pretraining"]
 
     def shareable_settings(self) -> dict[str, Any]:
         """The settings that bear on the results, less those that may hold names."""
@@ -490,6 +501,9 @@ class Study(Settings):
         for key, values in lists.items():
             if len(set(values)) < len(values):
                 raise ValueError(f"`{key}` lists a value twice")
+        for kind in self.own_prompts:
+            if kind in (*self.own_sources, *READY, "prompts", "pretraining"):
+                raise ValueError(f"`{kind}` names another source, so it cannot be a kind of prompt")
         if self.audit.enabled and "base" not in self.setups:
             raise ValueError(
                 "the audit needs `base` in `setups`; add it or set audit.enabled=false"

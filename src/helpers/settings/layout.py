@@ -31,7 +31,15 @@ RECORDED = _bundled("figures") / "recorded"
 def working_folder() -> Path:
     """The folder that holds `runs/`. JupyterLab starts a kernel in the notebook's own."""
     here = Path.cwd()
-    return next((at.parent for at in (here, here.parent) if at.name == "notebooks"), here)
+    for folder in (here, here.parent):
+        if folder.name == "notebooks":
+            return folder.parent
+    for folder in (here, *here.parents):  # An executed notebook was opened where it is kept.
+        if folder.name == "runs" and (
+            (folder / "studies").is_dir() or (folder / ".gitignore").is_file()
+        ):
+            return folder.parent
+    return here
 
 
 def _copies_in(*folders: Path) -> Path | None:

@@ -19,8 +19,8 @@ from helpers.settings import config, layout
 from helpers.settings.config import Recipe, Settings, Study
 from helpers.sources import catalog
 from helpers.sources.catalog import HUB, is_local
-from helpers.storage import digests, store
-from helpers.storage.store import Store
+from helpers.storage import digests
+from helpers.storage.store import Store, write_text
 
 S = TypeVar("S", bound=Settings)
 
@@ -253,12 +253,16 @@ def _with_corpus(values: dict[str, Any], location: Any) -> dict[str, Any]:
 
 
 def load_study(
-    study: str, changes: Sequence[str] = (), sources: Sequence[str] = (), folder: Path | None = None
+    study: str,
+    changes: Sequence[str] = (),
+    sources: Sequence[str] = (),
+    folder: Path | None = None,
+    needs_recipes: bool = True,
 ) -> Study:
     """A checked study. `changes` are KEY=VALUE, and `sources` are NAME=PATH."""
     folder = folder or Path.cwd()
-    values = read_study(study, folder)
-    return study_from(values, f"Study `{_find(study, folder).stem}`", changes, sources, folder)
+    values, origin = read_study(study, folder), f"Study `{_find(study, folder).stem}`"
+    return study_from(values, origin, changes, sources, folder, needs_recipes)
 
 
 def study_from(
@@ -267,6 +271,7 @@ def study_from(
     changes: Sequence[str],
     sources: Sequence[str],
     folder: Path,
+    needs_recipes: bool = True,
 ) -> Study:
     own = flattened(values)
     for change in changes:
@@ -303,7 +308,8 @@ def study_from(
         raise InputError(
             f"--source {name}: study `{loaded.name}` reads only these sources: {used}."
         )
-    _check_recipes(loaded)
+    if needs_recipes:  # A finished run opens without the files of its setups.
+        _check_recipes(loaded)
     shown = flattened(loaded.shareable_settings())
     changed = [k for k, v in flattened(values).items() if k in shown and v != own.get(k, ...)]
     # A model's folder is spelt anew above, and may be no change.
@@ -346,6 +352,8 @@ def _lineage(setup: str, children: tuple[str, ...] = ()) -> list[tuple[str, dict
     if setup in children:
         raise InputError(f"{layout.params_path(f'setups/{setup}.yaml')} extends itself.")
     values = setup_file(setup)
+    if values.pop("setup", setup) != setup:  # Papermill goes by that name, and we by the file's.
+        raise InputError(f"The file of the setup `{setup}` must say `setup: {setup}`, or no setup.")
     parent = values.pop("extends", None)
     return [*(_lineage(parent, (*children, setup)) if parent else []), (setup, values)]
 
@@ -420,10 +428,6 @@ def _has_other_training(study: Study) -> bool:
     return not {stage_of(study, *at) for at in trained} <= {"finetune", "language", "noise"}
 
 
-def needs_the_audits_stages(study: Study) -> bool:
-    return needs_own_split(study) or _has_other_training(study)
-
-
 def needs_an_encoder(study: Study) -> bool:
     is_audit = study.audit.enabled or study.trained_elsewhere or study.cut == "windows"
     return is_audit or _has_other_training(study)
@@ -446,20 +450,25 @@ def as_value(value: Any) -> str:
     return str(yaml.safe_dump(value, default_flow_style=True, width=2**30))
 
 
-def as_read(value: Any) -> Any:
-    """As a study file gives it. Papermill takes `1e-3` in a file for text."""
-    return _parse(as_value(value), "A parameter")
-
-
-def remember(study: Study, where: Store, as_latest: bool = True) -> Path:
-    """Store the study as it was resolved, with `--set` and `--source` in it, for the notebooks."""
+def remember(study: Study, store: Store) -> Path:
+    """Store the study as it was resolved, with `--set` and `--source` in it, as the latest one."""
     settings = as_yaml(study)
-    path = where.home(study.name) / f"{digests.of_value(settings)[:16]}.yaml"
-    for one in [path, *[path.with_name("latest.yaml")] * as_latest]:
-        store.write_text(one, settings)
-    if as_latest and where.studies()[0] != study.name:  # It ran before, with the same settings.
-        where.latest(study.name).touch()
+    path = store.home(study.name) / f"{digests.of_value(settings)[:16]}.yaml"
+    write_text(path, settings)
+    write_text(store.latest(study.name), settings)
+    (store.home(study.name) / "live" / "changes.json").unlink(missing_ok=True)  # Of release 0.4.
+    if store.studies()[0] != study.name:  # It ran before, with the same settings.
+        store.latest(study.name).touch()
     return path
+
+
+def start_run(study: Study, store: Store) -> None:
+    """With other settings than before, none of the study's results is current any more."""
+    latest = store.latest(study.name)
+    is_of_0_4 = (store.home(study.name) / "live" / "changes.json").is_file()
+    if is_of_0_4 or (latest.is_file() and load_study(str(latest)) != study):
+        store.point_only(study.name, {})
+    remember(study, store)
 
 
 def as_yaml(study: Study) -> str:

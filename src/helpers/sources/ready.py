@@ -68,6 +68,12 @@ def piles(locations: Sequence[str], setups: Sequence[str]) -> dict[tuple[str, st
     return found
 
 
+def texts(locations: Sequence[str]) -> list[str]:
+    """One text a line, from files and from the files in folders."""
+    paths = [str(path) for location in locations for path in catalog.files_in(Path(location))]
+    return [line for line in samples(paths) if line]
+
+
 def samples(paths: Sequence[str]) -> list[str]:
     """One sample a line. An empty line before the last sample is a sample that says nothing."""
     found: list[str] = []
@@ -76,6 +82,6 @@ def samples(paths: Sequence[str]) -> list[str]:
         while lines and not lines[-1]:
             lines.pop()
         if not lines or files.suffix(path) in (".csv", ".tsv", ".json", ".jsonl"):
-            raise InputError(f"{path} must hold one sample a line, as plain text.")
+            raise InputError(f"{path} must hold one text a line, as plain text.")
         found += lines
     return found

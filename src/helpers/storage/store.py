@@ -20,8 +20,6 @@ from helpers.storage import digests
 
 FORMAT = 1
 MANIFEST = "manifest.json"
-# In a study's home: the path, below `runs/`, of its latest table of people.
-PEOPLE = "people.txt"
 # Unseeded noise made what a job keeps in this folder, so it cannot be made again.
 RELEASED = "model"
 HALF_WRITTEN = ".entleak-????????????????-*"
@@ -160,13 +158,17 @@ def is_intact(path: Path) -> bool:
     return path.is_file() and digests.of_file(path) in _listed(path)
 
 
+def _root_in(out: Path) -> Path:
+    """Other tools keep a `runs/` too. We then stay in one private folder inside it."""
+    runs = out / "runs"
+    is_shared = (runs / "entleak").is_dir() or (runs.is_dir() and not is_ours(runs))
+    return runs / "entleak" if is_shared else runs
+
+
 class Store:
-    def __init__(self, out: Path) -> None:
+    def __init__(self, out: Path, root: Path | None = None) -> None:
         self.out = out.expanduser().resolve()
-        self.root = self.out / "runs"
-        # Other tools keep a `runs/` too. We then stay in one private folder inside it.
-        if (self.root / "entleak").is_dir() or (self.root.is_dir() and not is_ours(self.root)):
-            self.root /= "entleak"
+        self.root = root or _root_in(self.out)
         self.downloads = self.root / "downloads"
 
     def create(self) -> None:
@@ -188,23 +190,32 @@ class Store:
         found = sorted(self.root.glob("studies/*/latest.yaml"), key=lambda at: -at.stat().st_mtime)
         return [path.parent.name for path in found]
 
-    def pointer(self, study: str, job: str) -> Path:
-        """Names the folder of a job's latest result, even if code or data have changed since."""
-        return self.home(study) / "latest" / f"{job}.txt"
+    def job_folder(self, stage: str, coordinates: dict[str, Any], key: str) -> Path:
+        label = re.sub(r"[^\w.=-]+", "-", "-".join(map(str, coordinates.values())))[:120]
+        return self.root / stage / f"{label or stage}-{key}"
+
+    def _pointers(self, study: str) -> list[Path]:
+        """Each names the folder of one job's latest result. Before 0.5, one stood apart."""
+        return [*self.home(study).glob("latest/*.txt"), *self.home(study).glob("people.txt")]
+
+    def pointed_at(self, study: str) -> list[Path]:
+        folders = set()
+        for pointer in self._pointers(study):
+            with suppress(FileNotFoundError):  # A run has just removed it.
+                folders.add(self.root / pointer.read_text())
+        return sorted(folders)
 
     def point(self, study: str, job: str, folder: Path) -> None:
-        """Figures that rest on the result which this one replaces are moved aside."""
-        stage = folder.parent.name
-        pointer, place = self.pointer(study, job), folder.relative_to(self.root).as_posix()
-        if (
-            stage not in (*PUBLISHED, "people")
-            and pointer.is_file()
-            and pointer.read_text() != place
-        ):
-            self.retire_figures(study)
-        write_text(pointer, place)
-        if stage == "people":
-            write_text(self.home(study) / PEOPLE, place)
+        pointer = self.home(study) / "latest" / f"{job}.txt"
+        write_text(pointer, folder.relative_to(self.root).as_posix())
+
+    def point_only(self, study: str, folders: dict[str, Path]) -> None:
+        """Make these the study's results, by the names of their jobs."""
+        for pointer in self._pointers(study):
+            if pointer.stem not in folders:
+                pointer.unlink(missing_ok=True)
+        for job, folder in folders.items():
+            self.point(study, job, folder)
 
     def figures(self, study: str) -> Path:
         return self.out / "figures" / study
@@ -307,10 +318,18 @@ def seal(folder: Path, facts: Manifest, working: Path) -> None:
     shutil.rmtree(folder / "scratch", ignore_errors=True)
 
 
-def holds_the_same(working: Path, finished: Path) -> bool:
-    stored = (whole_manifest(finished) or {}).get("files", {})
-    written = {name: digests.of_file(working / name) for name in _outputs(working)}
-    return written == {name: file["sha256"] for name, file in stored.items()}
+def digests_in(working: Path) -> dict[str, str]:
+    return {name: digests.of_file(working / name) for name in _outputs(working)}
+
+
+def folders_holding(wanted: dict[str, str], beside: Path) -> Iterator[Path]:
+    """The same job's finished folders whose manifests list just these files."""
+    label = beside.name.rpartition("-")[0]
+    for path in sorted(beside.parent.glob(f"{glob.escape(label)}-{'?' * 16}/{MANIFEST}")):
+        with suppress(OSError, ValueError, KeyError):
+            listed = json.loads(path.read_bytes())["files"]
+            if {name: file["sha256"] for name, file in listed.items()} == wanted:
+                yield path.parent
 
 
 def whole_manifest(folder: Path) -> Manifest | None:

@@ -64,7 +64,10 @@ def _provenance(folder: Path) -> dict[str, Any] | None:
 def _settings(folder: Path) -> dict[str, str]:
     """All that it records, or else the few that its results do."""
     results = _results(folder)
-    edited = {"edited code": ", ".join(select(results, "edited").group) or "none"}
+    edited = {
+        heading: ", ".join(select(results, measure).group.str.split().str[0].unique()) or "none"
+        for measure, heading in [("edited", "edited code"), ("by_hand", "run by hand")]
+    }
     if provenance := _provenance(folder):
         digests = flattened(provenance["digests"], "digest of ")
         found = flattened(provenance["settings"]) | {
@@ -153,15 +156,22 @@ def sweep(key: str, runs: Runs) -> Figure:
     return figure
 
 
-def latest_runs(current: Any, most: int = 3) -> dict[str, Path]:
-    """This job's folder and the last ones beside it, each named by what sets it apart."""
-    found = sorted(current.parent.glob("*/manifest.json"), key=lambda path: -path.stat().st_mtime)
-    folders = list(dict.fromkeys([current, *(path.parent for path in found)]))[:most]
-    differing = differences({str(n): at for n, at in enumerate(folders)}).cells.head(3)
+def latest_runs(current: Path | None, most: int = 3) -> dict[str, Path]:
+    """This folder and the last ones beside it that have other numbers, each with a name."""
+    if current is None:
+        return {}
+    beside = sorted(current.parent.glob("*/manifest.json"), key=lambda path: -path.stat().st_mtime)
+    by_numbers: dict[bytes, Path] = {}
+    for folder in [current, *(path.parent for path in beside)]:
+        if len(by_numbers) < most and (folder / "results.csv").is_file():
+            by_numbers.setdefault((folder / "results.csv").read_bytes(), folder)
+    folders = list(by_numbers.values())
+    differing = differences({str(n): folder for n, folder in enumerate(folders)}).cells.head(3)
     runs: dict[str, Path] = {}
     for place, folder in enumerate(folders):
         values = differing[str(place)].fillna("as in the study")
-        runs.setdefault("; ".join(differing.Setting + ": " + values) or "this run", folder)
+        name = "; ".join(differing.Setting + ": " + values) or "this run"
+        runs[f"{name} ({place} before)" if name in runs else name] = folder
     return runs
 
 

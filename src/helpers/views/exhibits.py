@@ -4,7 +4,6 @@ import gc
 import json
 import os
 from collections.abc import Callable, Iterable
-from importlib import import_module
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ import yaml
 from matplotlib.figure import Figure
 
 from helpers.pipeline.job import OpenJob
+from helpers.pipeline.provenance import departures, provenance_of
 from helpers.settings import layout, studies
 from helpers.settings.config import Study, is_folder
 from helpers.sources import catalog
@@ -83,17 +83,17 @@ def variant(draw: Callable, name: str, **arguments: str) -> Draw:
 def beyond_the_paper(results: pd.DataFrame) -> list[Draw]:
     """The figures of the notebooks in `beyond/`. Their code is loaded only if one of them ran."""
     if results.measure.isin(["extraction_forecast", "extraction_by_texts"]).any():
-        return list(import_module("helpers.views.beyond").EXHIBITS)
+        from helpers.views.beyond import EXHIBITS
+
+        return list(EXHIBITS)
     return []
 
 
-def with_departures(results: pd.DataFrame, job: OpenJob, last_cell: bool = False) -> pd.DataFrame:
-    """With a row for each changed setting and each edited job, as `results.csv` gives them back."""
-    edited = job.edited + [str(job.job)] * (last_cell and job.is_edited)
-    rows = numbers("changed_setting", dict.fromkeys(job.changed_settings, 1))
+def with_departures(results: pd.DataFrame, job: OpenJob) -> pd.DataFrame:
+    """With rows for what is not the study's own, as `results.csv` gives them back."""
+    rows = departures(job)
     if not job.study.predictions:  # We do not know what is behind a function.
         rows += numbers("model", {job.study.shareable_settings()["model"]: 1})
-    rows += numbers("edited", dict.fromkeys(edited, 1))
     write_csv(joined([results, table(rows)]).drop_duplicates(), job.folder / "results.csv")
     return read_csv(job.folder / "results.csv")
 
@@ -118,7 +118,7 @@ def _study_file(study: Study, revision: str | None) -> str:
 def save_provenance(job: OpenJob) -> None:
     """Until the audit writes its own, `verdict.json` says that there is no verdict."""
     provenance, reason = (
-        job.provenance(),
+        provenance_of(job),
         "The audit did not run: it is switched off, or its jobs are not finished.",
     )
     not_run = {"verdict": "inconclusive", "grade": "unknown", "reason": reason, "cause": "not_run"}

@@ -5,8 +5,8 @@ from typing import Any
 from helpers.auditing.evidence import verdicts
 from helpers.auditing.evidence.grades import ACCEPTED
 from helpers.auditing.views import outcome
+from helpers.pipeline.coordinates import Job
 from helpers.pipeline.plan import Plan
-from helpers.pipeline.stages import Job
 from helpers.settings import studies
 from helpers.storage.results import read_csv
 
@@ -46,8 +46,9 @@ def findings(plan: Plan, verdict: dict[str, Any]) -> str:
             lines[-1] += (
                 f" A leak with an effect of up to {pick['bound']:.2f} could have been missed."
             )
-    if Job("people") in plan.needs and (found := plan.finished(Job("people"))):
-        lines.append(f"Who is at risk (keep this private): {found[0] / 'people.csv'}")
+    ranked = plan.results().get(Job("people"))
+    if ranked:
+        lines.append(f"Who is at risk (keep this private): {ranked.folder / 'people.csv'}")
     if ways := verdict.get("access"):
         lines.append(f"Report: {folder / 'report.html'}")
         lines += ["About the model before repair:"] * bool(plan.study.audit.share)

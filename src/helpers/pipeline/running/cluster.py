@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from helpers.errors import InputError
+from helpers.pipeline.coordinates import Job
 from helpers.pipeline.running.workers import Failure, KernelSettings, Task, Worker
-from helpers.pipeline.stages import Job
 
 # On a Dask worker: the kernels at work, each with its run.
 _busy: dict[Worker, str] = {}

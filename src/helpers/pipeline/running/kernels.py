@@ -1,5 +1,6 @@
 """Execute notebooks through papermill, on a kernel that stays warm between jobs."""
 
+import json
 import logging
 import os
 import sys
@@ -16,13 +17,17 @@ from jupyter_core.utils import run_sync
 from papermill.clientwrap import PapermillNotebookClient
 from papermill.engines import Engine, papermill_engines
 
-from helpers.progress import PROGRESS_FILE
+from helpers.pipeline.code import ILLUSTRATIONS
+from helpers.pipeline.saving import Handover
+from helpers.progress import HANDOVER, PROGRESS_FILE
+from helpers.settings.layout import COPIES
 
 # Forget the last job's variables and widgets, and keep its imports: they cost ten seconds.
 _RESET = """
 import sys
 if "ipywidgets" in sys.modules: sys.modules["ipywidgets"].Widget.close_all()
-if "helpers.pipeline.job" in sys.modules: sys.modules["helpers.pipeline.job"].give_up()
+if "helpers.pipeline.saving" in sys.modules:
+    sys.modules["helpers.pipeline.saving"].BatchJob.give_up()
 get_ipython().reset(new_session=True)
 import sys
 __spec__ = None  # The reset removes it, and multiprocessing needs it.
@@ -47,10 +52,20 @@ class _ThisPython(AsyncKernelManager):
         return KernelSpec(argv=[sys.executable, "-P", *launch, *options], language="python")
 
 
+class _WorkingCellsOnly(PapermillNotebookClient):
+    """Illustrations are in no key, so they must not get the chance to change a result."""
+
+    def execute_cell(self, cell: Any, *arguments: Any, **options: Any) -> Any:
+        if ILLUSTRATIONS.isdisjoint(cell.metadata.get("tags", [])):
+            return super().execute_cell(cell, *arguments, **options)
+        return cell
+
+
 class _WarmEngine(Engine):
     @classmethod
     def execute_managed_notebook(cls, nb_man: Any, kernel_name: str, **options: Any) -> None:
-        client = PapermillNotebookClient(nb_man, km=options["manager"], store_widget_state=False)
+        kind = PapermillNotebookClient if options["illustrates"] else _WorkingCellsOnly
+        client = kind(nb_man, km=options["manager"], store_widget_state=False)
         client.kc = options["channels"]
         client.execute()
 
@@ -66,11 +81,12 @@ class Kernel:
         is_too_long = os.name == "posix" and len(os.fsencode(tempfile.gettempdir())) > 70
         self._folder = tempfile.TemporaryDirectory("", "entleak-", "/tmp" if is_too_long else None)
         folder = Path(self._folder.name)
-        self._progress_file = folder / "progress"
+        self._progress_file, self._handover_file = folder / "progress", folder / "handover.json"
         # Sockets in a private folder, so that no other user of the machine can listen.
         sockets = {"transport": "ipc", "ip": str(folder / "k")} if os.name == "posix" else {}
         self._manager = _ThisPython(connection_file=str(folder / "kernel.json"), **sockets)
-        variables = os.environ | environment | {PROGRESS_FILE: str(self._progress_file)}
+        files = {PROGRESS_FILE: str(self._progress_file), HANDOVER: str(self._handover_file)}
+        variables = os.environ | environment | files
         run_sync(self._manager.start_kernel)(env=variables)
         self._channels = self._manager.client()
         self._channels.allow_stdin = False
@@ -87,9 +103,12 @@ class Kernel:
     def reset(self, variables: dict[str, str]) -> None:
         run_sync(self._reset)(variables)
 
-    def execute(self, notebook: Path, executed: Path, parameters: dict, variables: dict) -> None:
+    def execute(
+        self, notebook: Path, executed: Path, parameters: dict, handover: Handover, copies: str
+    ) -> None:
         self._progress_file.write_text("")
-        self.reset(variables)
+        self._handover_file.write_text(json.dumps(vars(handover)))
+        self.reset({COPIES: copies})
         papermill.execute_notebook(
             notebook,
             executed,
@@ -99,6 +118,7 @@ class Kernel:
             request_save_on_cell_execute=False,
             manager=self._manager,
             channels=self._channels,
+            illustrates=handover.again,
         )
 
     def progress(self) -> str:

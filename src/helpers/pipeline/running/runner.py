@@ -1,6 +1,8 @@
 """Run a study's unfinished jobs, in order, and say how far along it is."""
 
+import copy
 import os
+import shutil
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -12,6 +14,7 @@ from tqdm import tqdm
 
 from helpers.errors import InputError, JobError
 from helpers.pipeline import preflight
+from helpers.pipeline.coordinates import NOTEBOOKS, ROLES, Job
 from helpers.pipeline.estimates import costs, duration
 from helpers.pipeline.plan import Plan
 from helpers.pipeline.running.cluster import Cluster
@@ -24,7 +27,6 @@ from helpers.pipeline.running.workers import (
     gpu_for,
     gpus,
 )
-from helpers.pipeline.stages import Job, all_stages
 from helpers.settings import studies
 from helpers.storage import store
 
@@ -33,15 +35,12 @@ def jobs_until(plan: Plan, until: str | None) -> list[Job]:
     """A stage goes by its name, its notebook's name or its number."""
     if not until:
         return plan.jobs
-    stages = all_stages()
-    for place, one in enumerate(stages):
-        if until in (one.name, one.notebook, one.notebook.split("_")[0]):
-            in_its_place = [
-                later for later in stages[place + 1 : place + 2] if later.stands_for == one.name
-            ]
-            return [job for job in plan.jobs if job.record in [*stages[: place + 1], *in_its_place]]
-    names = ", ".join(stage.name for stage in stages)
-    raise InputError(f"--until: no stage `{until}`. There are: {names}.")
+    stages = list(NOTEBOOKS)
+    for count, (stage, notebook) in enumerate(NOTEBOOKS.items(), 1):
+        if until in (stage, notebook, notebook.split("_")[0]):
+            in_its_place = [name for name in stages[count : count + 1] if ROLES.get(name) == stage]
+            return [job for job in plan.jobs if job.stage in [*stages[:count], *in_its_place]]
+    raise InputError(f"--until: no stage `{until}`. There are: {', '.join(stages)}.")
 
 
 def _kernel_settings(plan: Plan, shares_cores: bool) -> KernelSettings:
@@ -65,11 +64,7 @@ class Run:
         self.running: dict[Future, tuple[Job, Worker | Cluster, float]] = {}
         self.ended = self._blocked = 0
         self._announced: set[Job] = set()
-        self.study_file = studies.remember(plan.study, plan.store, as_latest=not plan.live)
-        # Until this run has its own, `load` must not take an earlier run's figures for them.
-        for stage in store.PUBLISHED if not plan.live else ():
-            for pointer in plan.store.home(plan.study.name).glob(f"latest/*_{stage}.txt"):
-                pointer.unlink(missing_ok=True)
+        self.study_file = studies.remember(plan.study, plan.store)
         self.idle: list[Worker | Cluster]
         if scheduler:
             self.idle = [Cluster(scheduler, _kernel_settings(plan, shares_cores=True))] * len(jobs)
@@ -124,14 +119,31 @@ class Run:
         job, worker, started = self.running.pop(future)
         self.idle.append(worker)
         failure = future.result()
+        folder = self.plan.folder(job)
+        assert folder
+        if failure is None and not self._has_its_key(job, folder):
+            shutil.rmtree(folder, ignore_errors=True)
+            failure = Failure(job, f"{job}: its code or data were edited while the study ran.")
         if failure is None and not self.plan.done(job):
-            cause = "Does the notebook call `job.finish`? Were code or data edited during the run?"
-            failure = Failure(job, f"{job} stored no result. {cause}")
+            failure = Failure(job, f"{job} stored no result. Does the notebook call `job.finish`?")
+        took = duration(time.monotonic() - started)
         if failure:
             self.failures.append(failure)
-            if folder := self.plan.folder(job):
-                store.record_failure(folder, failure.message)
-        self._report(job, "FAILED after " * bool(failure) + duration(time.monotonic() - started))
+            store.record_failure(folder, failure.message)
+            self._report(job, f"FAILED after {took}")
+        else:
+            self.plan.make_current()
+            self._report(job, took)
+
+    def _has_its_key(self, job: Job, folder: Path) -> bool:
+        """Whether the files that the job has read are still those that its key was made from."""
+        now = copy.copy(self.plan)
+        now.look_again()
+        now.finished = self.plan.finished  # type: ignore[method-assign]
+        try:
+            return now.folder(job) == folder
+        except InputError:
+            return False
 
     def execute(self, watch: Callable[[], None] | None = None) -> None:
         """`watch` is called a few times a second, and before each new job. It may raise."""
@@ -158,7 +170,6 @@ def run_jobs(
     jobs: Sequence[Job],
     slots: int = 1,
     scheduler: str | None = None,
-    replaces_figures: bool = False,
     watch: Callable[[], None] | None = None,
 ) -> None:
     """Run those that are not done. A failure stops only what needs it, and is raised at the end."""
@@ -167,18 +178,16 @@ def run_jobs(
     preflight.check_settings(plan)
     plan.store.create()
     plan.renew(jobs)
-    if not plan.live:
-        plan.memory.forget()
     pending = [job for job in jobs if not plan.done(job)]
     print(f"{plan.study.name}: {len(jobs) - len(pending)} of {len(jobs)} jobs are done already.")
     if not pending:
-        studies.remember(plan.study, plan.store, as_latest=not plan.live)
+        plan.make_current(is_start=True)
         return
     preflight.fetch_inputs(plan, pending)
-    if replaces_figures:  # Now, so that they do not look current after an interruption.
-        plan.store.retire_figures(plan.study.name)
+    plan.make_current(is_start=True)
     run = Run(plan, pending, slots, scheduler)
     run.execute(watch)
+    plan.make_current()
     if run.failures:
         messages = {failure.job: failure.message for failure in run.failures}
         if not all(failure.bad_input for failure in run.failures):
@@ -198,20 +207,4 @@ def run_early(plan: Plan, job: Job) -> Path:
                 raise (InputError if failure.bad_input else JobError)(failure.message)
     found = plan.finished(job)
     assert found
-    return found[0]
-
-
-def run_study(
-    plan: Plan,
-    jobs: Sequence[Job],
-    slots: int,
-    scheduler: str | None,
-    watch: Callable[[], None] | None = None,
-) -> None:
-    """Run the jobs, and make their results the study's current ones, even if none was new."""
-    run_jobs(plan, jobs, slots, scheduler, replaces_figures=True, watch=watch)
-    if plan.figures and not plan.store.shows(plan.study.name, plan.figures):
-        plan.store.retire_figures(plan.study.name)
-    for job in jobs:
-        if found := plan.finished(job):
-            plan.show(job, found[0])
+    return found.folder

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any
 from joblib import cpu_count
 
 from helpers.pipeline import code
+from helpers.pipeline.coordinates import Job
 from helpers.pipeline.plan import Plan
-from helpers.pipeline.stages import Job
-from helpers.progress import LIVE, SKIP_FINISHED
+from helpers.pipeline.saving import Handover
 from helpers.settings import layout
 from helpers.storage import store
 
@@ -50,21 +50,19 @@ class Task:
     parameters: dict[str, Any]
     notebook: Path
     executed: Path
-    variables: dict[str, str]
+    handover: Handover
+    copies: str
 
     @classmethod
     def of(cls, plan: Plan, job: Job, study_file: Path, again: bool = False) -> "Task":
+        """With `again`, it runs even if it is done, and with its illustrations."""
+        notebook = layout.notebook_path(job.notebook)
         # The study file has the settings, whatever a reader has left in the parameters cell.
-        [declared, *_] = code.cells(plan.notebook(job.notebook))
-        parameters: dict[str, Any] = dict.fromkeys(re.findall(r"(?m)^(\w+) = ", declared.source))
+        parameters: dict[str, Any] = dict.fromkeys(code.parameter_names(notebook))
         parameters |= {"study": str(study_file), "out": str(plan.store.out), **job.coordinates}
-        variables = {
-            layout.COPIES: str(layout.copies() or ""),
-            SKIP_FINISHED: "" if again else "1",
-            LIVE: "1" if plan.live else "",
-        }
         executed = study_file.with_name(f"{job.slug}.ipynb")
-        return cls(job, parameters, plan.notebook(job.notebook), executed, variables)
+        copies = str(layout.copies() or "")
+        return cls(job, parameters, notebook, executed, plan.handover(job, again), copies)
 
 
 @dataclass(frozen=True)
@@ -167,7 +165,9 @@ class Worker:
         try:
             self._kernel = self._kernel or Kernel(self._environment)
             if not self._closing:
-                self._kernel.execute(task.notebook, executing, task.parameters, task.variables)
+                self._kernel.execute(
+                    task.notebook, executing, task.parameters, task.handover, task.copies
+                )
         except Exception as error:
             if getattr(error, "ename", None) == "AlreadyDone":
                 executing.unlink()

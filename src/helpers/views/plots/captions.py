@@ -32,8 +32,16 @@ def departures(results: pd.DataFrame) -> str:
 
 
 def edits(results: pd.DataFrame) -> str:
-    notebooks = ", ".join(select(results, "edited").group.str.split().str[0].unique())
-    return f"Edited code, and not entleak's own, ran in {notebooks}." if notebooks else ""
+    sentences = {
+        "edited": "Edited code, and not entleak's own, ran in {}.",
+        "by_hand": "Results were made by hand, where cells may have been edited, in {}.",
+    }
+    said = []
+    for measure, sentence in sentences.items():
+        notebooks = select(results, measure).group.str.split().str[0].unique()
+        if len(notebooks):
+            said.append(sentence.format(", ".join(notebooks)))
+    return " ".join(said)
 
 
 def model(results: pd.DataFrame) -> str:
