@@ -19,12 +19,12 @@ import workloads
 from baselines import seconds
 from torch import Tensor
 
-from helpers.auditing.models import probing
+from entleak.auditing.models import probing
+from entleak.planning.methods import methods
 from helpers.models import hub
 from helpers.models.hardware import Machine, choose_machine
 from helpers.models.loading import load_base, load_tokenizer, new_classifier
 from helpers.models.paths import network_for, predictor_for
-from helpers.pipeline.methods import methods
 from helpers.settings.config import Hardware, Recipe
 from helpers.storage import results
 

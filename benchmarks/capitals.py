@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 import helpers
-from helpers.pipeline.methods import methods
+from entleak.planning.methods import methods
 from helpers.storage import results
 from helpers.storage.intervals import rate
 

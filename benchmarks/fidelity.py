@@ -15,10 +15,10 @@ import agreement
 import pandas as pd
 from trials import Trial, stored
 
-from helpers.pipeline.coordinates import Job
-from helpers.pipeline.methods import methods
-from helpers.pipeline.plan import Plan
-from helpers.pipeline.running import runner
+from entleak.planning.methods import methods
+from entleak.planning.plan import Plan
+from entleak.running import runner
+from helpers.jobs.coordinates import Job
 from helpers.settings import studies
 from helpers.settings.config import PAPER_SETUPS, Study
 from helpers.storage import results, store

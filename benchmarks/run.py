@@ -43,12 +43,12 @@ from baselines import seconds
 from speed import flops_per_second
 from workloads import CLASSES, PROMPT_TOKENS, SAMPLE_TOKENS
 
+from entleak.planning.methods import methods
+from entleak.running.workers import restart_keeping_memory
 from helpers.models import hub
 from helpers.models.hardware import choose_machine
 from helpers.models.loading import load_base, load_tokenizer, new_classifier
 from helpers.models.paths import network_for, predictor_for
-from helpers.pipeline.methods import methods
-from helpers.pipeline.running.workers import restart_keeping_memory
 from helpers.settings import studies
 from helpers.settings.config import Hardware, Recipe, Sampler
 

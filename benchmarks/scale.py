@@ -22,12 +22,12 @@ from pathlib import Path
 import pandas as pd
 import workloads
 
-from helpers.auditing.texts.remedies import rewrite
+from entleak.auditing.texts.remedies import rewrite
+from entleak.planning.methods import methods
+from entleak.readers.corpora import open_corpus
 from helpers.names import ner
 from helpers.names.rules import with_rules
-from helpers.pipeline.methods import methods
 from helpers.settings.config import ENTITY_TYPES, Entities
-from helpers.sources.corpora import open_corpus
 
 ENTITIES, NAMES_A_TEXT = 47_000, 6
 

@@ -14,13 +14,13 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from entleak.planning import code
+from entleak.planning.methods import methods
+from entleak.planning.plan import Plan
+from helpers.jobs.coordinates import Job
 from helpers.models import hub
 from helpers.models.hardware import choose_machine
 from helpers.models.loading import load_base, load_classifier, load_tokenizer
-from helpers.pipeline import code
-from helpers.pipeline.coordinates import Job
-from helpers.pipeline.methods import methods
-from helpers.pipeline.plan import Plan
 from helpers.settings.config import Generation
 from helpers.storage import digests, store
 

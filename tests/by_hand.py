@@ -3,7 +3,7 @@
 import io
 from contextlib import chdir, redirect_stdout
 
-from helpers.pipeline import code
+from entleak.planning import code
 from helpers.settings import layout
 
 # Notebook 6 then stores its numbers, and spends no time on drawing.

@@ -23,10 +23,10 @@ from hypothesis import HealthCheck, settings
 from unchecked import switch_off_input_checks
 
 import helpers
-from helpers import cli
+from entleak import cli
+from entleak.running import runner
+from entleak.running.workers import KEEP_MEMORY, KernelSettings, Worker
 from helpers.models import hub
-from helpers.pipeline.running import runner
-from helpers.pipeline.running.workers import KEEP_MEMORY, KernelSettings, Worker
 from helpers.settings import studies
 from helpers.settings.config import Hardware
 from helpers.sources import synthetic
@@ -115,7 +115,7 @@ def mails(tokenizer):
 
 
 def command(*arguments):
-    return [sys.executable, "-m", "helpers", *map(str, arguments)]
+    return [sys.executable, "-m", "entleak", *map(str, arguments)]
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -18,8 +18,8 @@ from by_hand import count_and_store
 from conftest import ROOT, TINY, entleak, succeeds
 
 import helpers
-from helpers import cli
-from helpers.auditing.evidence import verdicts
+from entleak import cli
+from entleak.auditing.evidence import verdicts
 from helpers.settings import layout, studies
 from helpers.settings.config import Recipe, Study
 from helpers.storage import results, store
@@ -218,6 +218,6 @@ def test_copies_of_an_earlier_release_get_one_message_and_stay_as_they_are(line,
 
 
 def test_the_commands_never_import_torch():
-    modules = "from helpers.cli import audit, clean, compare, exposed, figures, run, sweep"
+    modules = "from entleak.cli import audit, clean, compare, exposed, figures, run, sweep"
     script = f"import sys; {modules}; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -6,12 +6,12 @@ def trace_jobs():
 
     import pandas as pd
 
-    from helpers.pipeline.saving import BatchJob
+    from helpers.jobs.saving import BatchJob
     from helpers.settings.config import Settings
 
     settings, files = set(), set()
-    planning = ("pipeline/current.py", "pipeline/inputs.py", "settings/studies.py")
-    planning += ("pipeline/job.py",)
+    planning = ("jobs/current.py", "jobs/inputs.py", "settings/studies.py")
+    planning += ("jobs/job.py",)
     start, finish, read_parquet = BatchJob.__init__, BatchJob.finish, pd.read_parquet
 
     def is_planning(frame):

@@ -13,10 +13,10 @@ from nbconvert import HTMLExporter
 from nbconvert.filters import markdown2html
 from pygments.formatters import HtmlFormatter
 
+from entleak.planning.plan import Plan
+from entleak.planning.stages import all_stages
+from entleak.running.workers import KernelSettings, Task, Worker
 from helpers.errors import InputError
-from helpers.pipeline.plan import Plan
-from helpers.pipeline.running.workers import KernelSettings, Task, Worker
-from helpers.pipeline.stages import all_stages
 from helpers.settings import layout, studies
 from helpers.sources import catalog
 from helpers.storage.store import Store, publish
@@ -52,8 +52,8 @@ def _executed(plan: Plan, name: str, worker: Worker) -> Path:
         return notebook
     executed = plan.store.home(plan.study.name) / f"{job.slug}.ipynb"
     task = Task.of(plan, job, studies.remember(plan.study, plan.store), again=True)
-    is_current = executed.is_file() and _is_run_of(executed, task)
-    if not is_current and (failure := worker.submit(task).result()):
+    failure = worker.submit(task).result()  # The batch left the illustrations out.
+    if failure:
         raise InputError(failure.message)
     return executed
 
@@ -73,16 +73,6 @@ def _read(path: Path) -> nbformat.NotebookNode:
         c for c in notebook.cells if "injected-parameters" not in c.metadata.get("tags", [])
     ]
     return notebook
-
-
-def _sources(path: Path) -> list[str]:
-    return [cell.source for cell in _read(path).cells]
-
-
-def _is_run_of(executed: Path, task: Task) -> bool:
-    """A later run of the same name leaves its own notebooks there, and its data may be private."""
-    ran_with = nbformat.read(executed, 4).metadata.get("papermill", {}).get("parameters")
-    return ran_with == task.parameters and _sources(executed) == _sources(task.notebook)
 
 
 def _with_formulas(html: str) -> str:

@@ -14,11 +14,11 @@ import pandas as pd
 import yaml
 
 import helpers
+from entleak.planning.methods import methods
+from helpers.jobs.coordinates import Job
 from helpers.models import hub, vocabulary
 from helpers.models.loading import load_tokenizer
 from helpers.names.mentions import HIT, MATCHINGS
-from helpers.pipeline.coordinates import Job
-from helpers.pipeline.methods import methods
 from helpers.settings import layout, studies
 from helpers.settings.config import CHECKED_SETS, ENTITY_SETS
 from helpers.storage import results, store

@@ -8,8 +8,8 @@ from typing import Any
 
 import pandas as pd
 
-from helpers.auditing.evidence.grades import GRADES
-from helpers.pipeline.methods import methods
+from entleak.auditing.evidence.grades import GRADES
+from entleak.planning.methods import methods
 from helpers.settings.config import ENTITY_TYPES, PAPER_SETUPS
 from helpers.settings.layout import RECORDED
 from helpers.storage.results import read_csv, select

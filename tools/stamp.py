@@ -2,7 +2,7 @@
 
 import nbformat
 
-from helpers.pipeline import code
+from entleak.planning import code
 from helpers.settings import layout
 
 if __name__ == "__main__":

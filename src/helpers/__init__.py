@@ -3,15 +3,14 @@
 The names in `__all__` are public, and so is `plugins`: see docs/architecture.md.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from helpers.errors import InputError, JobError
 
 if TYPE_CHECKING:
-    from helpers.auditing.auditor import AuditResult, audit
-    from helpers.auditing.repairer import RepairResult, repair
-    from helpers.pipeline.finished import Run, load
+    from entleak.auditing.auditor import AuditResult, audit
+    from entleak.auditing.repairer import RepairResult, repair
+    from helpers.jobs.finished import Run, load
 
 __version__ = "0.5.0"
 __all__ = [
@@ -28,11 +27,17 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """Imported on first use, so that `entleak --help` is instant."""
+    """Imported on first use, so that no notebook of the study waits for the audit."""
     if name in ("audit", "AuditResult"):
-        return getattr(import_module("helpers.auditing.auditor"), name)
+        from entleak.auditing import auditor
+
+        return getattr(auditor, name)
     if name in ("repair", "RepairResult"):
-        return getattr(import_module("helpers.auditing.repairer"), name)
+        from entleak.auditing import repairer
+
+        return getattr(repairer, name)
     if name in ("load", "Run"):
-        return getattr(import_module("helpers.pipeline.finished"), name)
+        from helpers.jobs import finished
+
+        return getattr(finished, name)
     raise AttributeError(name)

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+OVERRULE = "If that is as it should be, add --as-is, or set the dataset's `as_is`."
+
 
 class InputError(Exception):
     """Bad data or settings. The message names the cause and quotes no text from the data."""

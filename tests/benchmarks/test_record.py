@@ -8,7 +8,7 @@ import pytest
 import record
 
 import helpers
-from helpers.pipeline.methods import methods
+from entleak.planning.methods import methods
 from helpers.settings.layout import RECORDED
 from helpers.storage import results, store
 

@@ -11,15 +11,15 @@ import pandas as pd
 
 from helpers.names import contacts
 from helpers.names.matching import Matcher, folded
+from helpers.names.tagged import outside_tag, tagged_spans
 from helpers.settings.config import LISTED, Entities
-from helpers.sources import tags
 
 
 def marked_spans(texts: pd.DataFrame, task: str) -> dict[int, list]:
     """A tagger's training file marks the very names that it was trained to find."""
     rows = list(texts.itertuples()) if task == "tagging" else []
-    outside = tags.outside_tag(row.truth for row in rows)
-    return {row.Index: tags.tagged_spans(row.text, row.truth, outside) for row in rows}
+    outside = outside_tag(row.truth for row in rows)
+    return {row.Index: tagged_spans(row.text, row.truth, outside) for row in rows}
 
 
 def occurring(names: Sequence[str], texts: Sequence[str]) -> int:

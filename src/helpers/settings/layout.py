@@ -1,5 +1,6 @@
 """Where the notebooks and study files are: the user's own copies, or else the package's."""
 
+import itertools
 import json
 import os
 import shutil
@@ -105,12 +106,22 @@ def _params_folders() -> list[Path]:
     return [own / "params", PARAMS] if (own := copies()) else [PARAMS]
 
 
+def _with_subfolders(file: str) -> list[str]:
+    path = Path(file)
+    return [str(path.parent / folder / path.name) for folder in ("", "audit", "beyond")]
+
+
 def params_path(file: str) -> Path:
-    return next((at / file for at in _params_folders() if (at / file).is_file()), PARAMS / file)
+    """A study or a setup has the same name in a subfolder. The user's copies come first."""
+    paths = [folder / name for folder in _params_folders() for name in _with_subfolders(file)]
+    return next(filter(Path.is_file, paths), PARAMS / file)
 
 
 def params_names(pattern: str) -> list[str]:
-    return sorted({path.stem for at in _params_folders() for path in at.glob(pattern)})
+    names: set[str] = set()
+    for folder, where in itertools.product(_params_folders(), _with_subfolders(pattern)):
+        names.update(path.stem for path in folder.glob(where))
+    return sorted(names)
 
 
 def attack_path(name: str) -> Path:

@@ -1,1 +1,1 @@
-"""Readers, one for each form that outside data comes in."""
+"""Where the study's inputs are, and how its public texts and ready lists are read."""

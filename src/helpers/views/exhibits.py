@@ -13,8 +13,8 @@ import pandas as pd
 import yaml
 from matplotlib.figure import Figure
 
-from helpers.pipeline.job import OpenJob
-from helpers.pipeline.provenance import departures, provenance_of
+from helpers.jobs.job import OpenJob
+from helpers.jobs.provenance import departures, provenance_of
 from helpers.settings import layout, studies
 from helpers.settings.config import Study, is_folder
 from helpers.sources import catalog

@@ -9,8 +9,8 @@ import ipywidgets as widgets
 import numpy as np
 import pandas as pd
 
+from helpers.jobs.coordinates import Job
 from helpers.names.mentions import MATCHINGS
-from helpers.pipeline.coordinates import Job
 from helpers.settings.config import Study
 from helpers.settings.studies import positive_controls
 from helpers.views.explorers.parts import Explorer, Pager, as_html, menu, on_change, row, text

@@ -1,0 +1,53 @@
+"""`entleak run --sweep`: one run for each value of a setting."""
+
+import re
+from argparse import Namespace
+
+from entleak.cli.run import changes_of, run
+from entleak.planning import preflight
+from entleak.planning.plan import Plan
+from entleak.running import runner
+from helpers.errors import InputError
+from helpers.settings import studies
+from helpers.settings.config import Study
+from helpers.storage.store import Store
+
+
+def _slug(*parts: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_.-]+", "-", "-".join(parts)).strip("-")
+
+
+def main(arguments: Namespace) -> None:
+    if len(arguments.sweep) > 1:
+        raise InputError("--sweep takes one setting.")
+    key, values = studies.swept(arguments.sweep[0])
+    where, variants = Store(arguments.out), dict[str, Study]()
+    for number, value in enumerate(values, 1):
+        changes = [*changes_of(arguments), f"{key}={value}"]
+        study = studies.load_study(arguments.study, changes, arguments.source)
+        if any(
+            study.model_copy(update={"name": one.name, "changed": one.changed}) == one
+            for one in variants.values()
+        ):
+            raise InputError(f"--sweep {key} lists a value twice.")
+        # A path or a pattern may hold a name, and the figures are for sharing.
+        shown = studies.flattened(study.shareable_settings()).get(key, "not shown")
+        label = f"value {number}" if shown in ("not shown", "a local folder") else value
+        name = _slug(study.name, key)
+        variants[label] = study.model_copy(update={"name": _slug(name, label)})
+    if len({study.name for study in variants.values()}) < len(values):
+        raise InputError(f"--sweep {key}: two values would give their runs the same name.")
+    for study in variants.values():  # A bad last value must not wait for the others' runs.
+        preflight.check_settings(plan := Plan(study, where))
+        jobs = runner.jobs_until(plan, arguments.until)
+        if not arguments.dry_run:
+            preflight.fetch_inputs(plan, jobs)
+    verdicts = [run(study, arguments, arguments.until) for study in variants.values()]
+    if all(verdicts):
+        from helpers.views import comparing
+        from helpers.views.plots.parts import save_figure
+
+        runs = {label: where.figures(study.name) for label, study in variants.items()}
+        (table := comparing.side_by_side(runs)).save(stem := where.figures(name) / "sweep")
+        save_figure(comparing.sweep(key, runs), stem)
+        print(f"\n{table}\nThe sweep's figure is {stem}.png")

@@ -1,0 +1,96 @@
+"""Find what would make a study fail, before its first job starts."""
+
+from entleak.planning.plan import Plan
+from entleak.planning.stages import recipe_of, stage_named
+from helpers.errors import InputError
+from helpers.jobs.coordinates import Job
+from helpers.models import hub
+from helpers.names import name_lists, ner
+from helpers.settings import layout, studies
+from helpers.settings.config import LISTED, PATTERN_TYPES
+from helpers.sources import catalog, ready
+
+
+def check_settings(plan: Plan) -> None:
+    """Everything that can be known without the network."""
+    study = plan.study
+    for name in study.source_names:
+        plan.inputs.locations(name)
+    layout.refuse_old_copies()
+    if study.name == layout.RECORDED.name:
+        raise InputError("`recorded` names the run that comes with entleak. Choose another `name`.")
+    for name in study.audit.extra_attacks:
+        layout.attack_path(name)
+    tagged = [kind for kind in study.entities.types if kind not in (*PATTERN_TYPES, LISTED)]
+    ner.check(study.entities.ner_model, tagged)
+    if folder := hub.cached_folder(study.model):
+        positions = (shape := hub.shape(folder)).positions
+        is_fast = shape.is_bert_shaped and study.hardware.fast_path
+        if studies.needs_an_encoder(study):
+            hub.refuse_decoder(folder)
+        is_decoder = hub.is_decoder(folder)
+        if study.generation.prompts and study.generation.window and not (is_fast or is_decoder):
+            raise InputError("`generation.window` needs the fast path. Set it to null.")
+        writes = any(job.stage == "generate" for job in plan.jobs)
+        if any(job.stage == "language" for job in plan.jobs) and not hub.may_have_language_head(
+            folder
+        ):
+            raise InputError(f"{study.model} has no language head for `language` to train.")
+        if writes and not hub.may_have_language_head(folder):
+            raise InputError(
+                f"{study.model} has no masked-language head, so it cannot write text. "
+                "Add --set generation.prompts=[]."
+            )
+        lengths = {"max_length": study.max_length}
+        if study.generation.prompts:
+            blanks = 3 * (study.generation.next_token == "masks")
+            lengths["generation.length"] = study.generation.length + blanks
+        for key, length in lengths.items():
+            if length > positions:
+                raise InputError(
+                    f"`{key}` is {length}, but the model reads {positions} tokens at most."
+                )
+
+
+def fetch_inputs(plan: Plan, jobs: list[Job]) -> None:
+    """Download what the jobs will read, and see that each corpus opens."""
+    from entleak.readers.corpora import open_corpus
+    from helpers.names.pretraining import shards
+
+    study, sources = plan.study, {source for job in jobs for source in plan.sources(job)}
+    controls = {dataset.control: dataset for dataset in study.datasets.values()}
+    for name in filter(sources.__contains__, study.source_names):
+        locations = catalog.fetched(name, study.sources, plan.store.downloads)
+        try:
+            if dataset := study.datasets.get(name) or controls.get(name):
+                person = dataset.person if name in study.datasets else None
+                flags = {"person": person, "task": study.task, **dataset.reading}
+                open_corpus(locations, name=name, is_second=name in controls, **flags)
+            elif name == study.entities.names:
+                name_lists.read(locations)
+            elif name == "samples" and name in study.ready:
+                for files in ready.piles(locations, study.setups).values():
+                    ready.samples(files)
+            elif name in study.own_prompts:
+                ready.texts(locations)
+            elif name in study.ready:
+                ready.mentions(locations, study.entities.studied_types)
+            elif name == "pretraining":
+                for location in locations:
+                    shards(location)
+        except InputError as error:
+            remote = any(location.startswith(catalog.HUB) for location in locations)
+            raise InputError(f"{error} {catalog.advice(name)}" if remote else str(error)) from None
+    base = hub.pretrained(study.model)
+    for job in jobs:
+        stage_named(job.stage).prepare(study, job)
+    if "pretraining" in sources:  # The job that reads it needs the tagger too.
+        for tagger in filter(None, [study.entities.ner_model, study.entities.second_ner_model]):
+            ner.locate(tagger, plan.store.downloads)
+    check_settings(plan)
+    recipes = [recipe_of(study, job) for job in jobs if job.stage == "finetune"]
+    private = [recipe for recipe in recipes if recipe.private]
+    if private and not hub.shape(base.weights).is_bert_shaped:
+        from helpers.models.paths import check_private
+
+        check_private(base, private[0])

@@ -1,1 +1,0 @@
-"""A study as jobs, and the keys that name their results."""

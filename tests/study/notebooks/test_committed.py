@@ -1,0 +1,67 @@
+"""The notebooks as they are committed."""
+
+import ast
+import re
+import subprocess
+import sys
+
+import nbformat
+import pytest
+from conftest import ROOT
+
+from entleak.planning import code as keyed
+from helpers.settings import layout
+
+NOTEBOOKS = [path.stem for path in layout._notebooks()]
+
+
+@pytest.mark.parametrize("name", NOTEBOOKS)
+def test_notebooks_are_committed_clean(name):
+    notebook = nbformat.read(layout.notebook_path(name), 4)
+    nbformat.validate(notebook)
+    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    assert "widgets" not in notebook.metadata
+    assert not any(cell.outputs or cell.execution_count for cell in code)
+    assert code[0].metadata.tags == ["parameters"]
+    working_now = keyed.working(keyed.cells(layout.notebook_path(name)))
+    assert notebook.metadata.entleak == keyed.stamp_of(working_now), "Run tools/stamp.py."
+
+    # A cell that only illustrates is no part of a job's key, so no result may depend on it.
+    def names(cells, context):
+        nodes = (node for cell in cells for node in ast.walk(ast.parse(cell.source)))
+        return {
+            node.id
+            for node in nodes
+            if isinstance(node, ast.Name) and isinstance(node.ctx, context)
+        }
+
+    shown = [cell for cell in code if {"toy", "show"} & set(cell.metadata.get("tags", []))]
+    working = [cell for cell in code if cell not in shown]
+    arguments = {
+        n.arg
+        for cell in working
+        for n in ast.walk(ast.parse(cell.source))
+        if isinstance(n, ast.arg)
+    }
+    assert not names(shown, ast.Store) & (
+        names(working, ast.Load) - names(working, ast.Store) - arguments
+    )
+
+
+@pytest.mark.parametrize("name", NOTEBOOKS)
+def test_a_notebook_reads_as_a_chapter(name):
+    cells = nbformat.read(layout.notebook_path(name), 4).cells
+    assert "## Things to try" in cells[-1].source
+    is_lettered = name[2] != "_"
+    assert bool(re.search(r"\*(Part of the audit|Optional)\.\*", cells[0].source)) == is_lettered
+    for target in re.findall(
+        r"\]\((?!https?:)([^)#]+)", " ".join(c.source for c in cells if c.cell_type == "markdown")
+    ):
+        assert (layout.notebook_path(name).parent / target).exists(), target
+        assert target.endswith(".ipynb"), "A folder of `init` and the book have nothing else."
+
+
+def test_git_can_show_a_notebook_as_text():
+    command = [sys.executable, ROOT / "tools/notebook_text.py", layout.notebook_path("04_generate")]
+    shown = subprocess.check_output(command, text=True)
+    assert "# %% code method\ndef cut_prompt(" in shown and '"cell_type"' not in shown
