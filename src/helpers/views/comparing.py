@@ -36,8 +36,11 @@ def _headlines(results: pd.DataFrame) -> pd.DataFrame:
     parts = [
         select(results, "accuracy").assign(measure="Accuracy"),
         select(results, "epsilon").assign(measure="ε"),
-        counted.assign(measure="Extracted, " + counted.prompt),
-        ahead.assign(measure="Forecast, " + ahead.prompt),
+        *(
+            own.assign(measure=f"Extracted, {at}")
+            for at, own in counted.groupby("prompt", sort=False)
+        ),
+        *(own.assign(measure=f"Forecast, {at}") for at, own in ahead.groupby("prompt", sort=False)),
         tests.groupby(["dataset", "setup"]).tail(1).sort_index().assign(measure="Largest effect"),
     ]
     means = over_seeds(pd.concat(parts), ["measure", "dataset", "setup", "samples"])
@@ -112,7 +115,7 @@ def _sweep_panels(setting: str, rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
     for name, own in rows.groupby("measure", sort=False):
         measure = str(name)
         if measure.startswith("Extracted"):
-            heading = f"Entities written, {measure.partition(', ')[2]} prompts"
+            heading = f"Entities, {measure.partition(', ')[2]} prompts"
             if setting == "samples":  # The axis itself has their number.
                 groups[heading] = own
             else:
@@ -137,16 +140,21 @@ def sweep(key: str, runs: Runs) -> Figure:
     rows["line"] = rows.setup if rows.dataset.nunique() == 1 else rows.setup + ", " + rows.dataset
     groups, styles = _sweep_panels(setting, rows), setup_styles(rows.line)
     columns = 2 if len(groups) == 4 else max(1, min(3, len(groups)))
-    caption = f"One run for each value of {key}. {_HOW}"
+    caption = f"One run for each value of {key}. {_HOW} A dashed line is the same in every run."
     figure, grid = panels(math.ceil(len(groups) / columns) or 1, columns, 2.4, caption)
     for axes, (heading, shown) in zip(grid.flat, groups.items(), strict=False):
         for line, own in shown.groupby("line", sort=False):
-            points(axes, own.x, own, linestyle="-", capsize=2, **styles[str(line)])
+            style = styles[str(line)]
+            if len(own) == len(runs) and own.value.nunique() == 1:
+                axes.plot(own.x, own.value, linestyle="--", linewidth=1, clip_on=False, **style)
+            else:
+                points(axes, own.x, own, linestyle="-", capsize=2, clip_on=False, **style)
         if places.min() > 0 and places.max() >= 8 * places.min():
             axes.set_xscale("log")
             axes.minorticks_off()
         axes.set_xticks(places, [name[-16:] for name in runs])
-        axes.set(title=heading, xlabel=_LABELS.get(setting, title(setting)))
+        axes.set_title(heading, size=8.5)
+        axes.set_xlabel(_LABELS.get(setting, title(setting)))
         if shown.measure.iloc[0] not in _PLAIN:
             axes.set_ylim(bottom=0)
             as_percent(axes.yaxis)

@@ -4,7 +4,7 @@ import pandas as pd
 
 from helpers.views.plots.style import title
 
-TOO_FEW = "Too few samples to say"
+TOO_FEW = "Too few hits to say"
 
 
 def _named(rows: pd.DataFrame, every: pd.DataFrame) -> str:
@@ -23,7 +23,7 @@ def answer(compared: pd.DataFrame, expected: list[str], than: str) -> list[str]:
     if compared.empty:
         return ["Not tried", "The study has no such pair to compare."]
     if compared.direction.eq("too few").all():
-        return [TOO_FEW, "There are hardly any hits, and no clear difference."]
+        return [TOO_FEW, "No difference is clear. More samples may show one."]
     words = {
         "more": f"Clearly more {than}",
         "fewer": f"Clearly fewer {than}",
@@ -37,7 +37,8 @@ def answer(compared: pd.DataFrame, expected: list[str], than: str) -> list[str]:
     decided = compared[compared.direction != "too few"]
     against = decided[~decided.direction.isin(expected)]
     if against.empty:
-        return ["Yes", evidence]
+        is_whole = len(decided) == len(compared)
+        return ["Yes" if is_whole else f"Yes for {_named(decided, compared)}", evidence]
     if against.direction.str.startswith("sometimes").all():
         return [f"It depends on the seed for {_named(against, compared)}", evidence]
     if len(against) == len(decided):

@@ -140,8 +140,9 @@ def test_an_interval_spans_the_seeds_and_compare_keeps_unlike_samples_apart(tmp_
         ([[90], [150], [120]], [[130], [190], [160]], ["No", "No", "No", "No"]),
         ([[90], [150], [30]], [[60], [150], [5]], ["Not for Full"] * 3 + ["Yes"]),
         ([[90], [90], [30]], [[60], [90], [5]], ["Not for Full after informed prompts"] * 2),
-        ([[4], [2], [11]], [[3], [5], [6]], ["Too few samples to say"] * 4),
-        ([[0], [25], [0]], [[0], [25], [0]], ["No", "No"] + ["Too few samples to say"] * 2),
+        ([[4], [2], [11]], [[3], [5], [6]], ["Too few hits to say"] * 4),
+        ([[0], [25], [0]], [[0], [25], [0]], ["No", "No"] + ["Too few hits to say"] * 2),
+        ([[25], [2], [20]], None, ["Yes for Full"] * 2 + ["Not tried", "Too few hits to say"]),
         ([[90, 90], [80, 90], [30, 90]], None, ["Yes", "Yes", "Not tried", f"{BY_SEED} DP"]),
         ([[90, 90], [150, 90], [30, 20]], None, [f"{BY_SEED} Full"] * 2 + ["Not tried", "Yes"]),
     ],
@@ -156,7 +157,7 @@ def test_the_findings_follow_the_counts(naive, informed, expected):
 
 @pytest.mark.parametrize(
     ("p", "expected"),
-    [(0.001, "No"), (0.04, "No sign against it"), (None, "Too few samples to say")],
+    [(0.001, "No"), (0.04, "No sign against it"), (None, "Too few hits to say")],
 )
 def test_memory_is_claimed_only_by_a_test_that_allows_for_the_others(p, expected):
     own = made_up({("base", "naive"): [90], ("full", "naive"): [95]}, memory_p=p)

@@ -46,6 +46,7 @@ def panel(axes: Any, rows: pd.DataFrame, styles: dict[str, dict[str, Any]]) -> N
     """A group of bars for each `setup`, with a bar for each `series` and a dot for each seed."""
     setups, means = list(rows.setup.unique()), over_seeds(rows, ["setup", "series"])
     width, tops = min(0.5, 0.84 / len(styles)), [0.0]
+    axes.locator_params(axis="y", nbins=4)
     axes.set_xlim(-0.6, len(setups) - 0.4)
     for mean in means.itertuples():
         setup, series = mean.Index  # type: ignore[misc]
@@ -57,13 +58,13 @@ def panel(axes: Any, rows: pd.DataFrame, styles: dict[str, dict[str, Any]]) -> N
             axes.plot([x] * len(seeds), seeds, "o", color="black", markersize=2, clip_on=False)
     if max(tops) == 0:
         axes.text(0.5, 0.5, "No model wrote any.", ha="center", transform=axes.transAxes)
+        axes.set_yticks([0])
     labels = [fill(title(setup), 10, break_long_words=False) for setup in setups]
     if axes.bbox.width / len(setups) < 6 * max(map(len, "\n".join(labels).splitlines())):
         axes.set_xticks(range(len(setups)), list(map(title, setups)), rotation=35, ha="right")
     else:
         axes.set_xticks(range(len(setups)), labels)
     axes.set_ylim(0, 1.18 * max(tops) or 0.01)
-    axes.locator_params(axis="y", nbins=4)
     axes.grid(axis="x", visible=False)
     as_percent(axes.yaxis)
 

@@ -25,7 +25,7 @@ def panels(
 ) -> tuple[Figure, Any]:
     """A page-wide figure, with its caption underneath."""
     use_style()
-    lines = textwrap.wrap(caption, 135, break_on_hyphens=False)
+    lines = textwrap.wrap(caption, 130, break_on_hyphens=False)
     figure = plt.figure(figsize=(WIDTH, rows * height + 0.13 * len(lines) + 0.3))
     plt.close(figure)  # A notebook shows it when it is a cell's value, and not twice.
     _caption(figure, "\n".join(lines))
@@ -61,7 +61,7 @@ def legend(figure: Figure) -> None:
 
 def with_note(figure: Figure, note: str) -> Figure:
     """Added to its caption."""
-    if lines := textwrap.wrap(note, 135, break_on_hyphens=False):
+    if lines := textwrap.wrap(note, 130, break_on_hyphens=False):
         figure.set_figheight(figure.get_figheight() + 0.13 * len(lines))
         _caption(figure, "\n".join([figure.get_supxlabel(), *lines]))
     return figure
@@ -79,7 +79,7 @@ def laid_out(figure: Figure) -> Iterator[None]:
 def save_figure(figure: Figure, stem: Path) -> None:
     """The PNG has the caption under it. The PDF is for a paper, so its caption is a text file."""
     with laid_out(figure):
-        figure.savefig(f"{stem}.png")
+        figure.savefig(f"{stem}.png", pil_kwargs={"compress_level": 3})
         page, caption = figure.bbox_inches.frozen(), figure.get_supxlabel()
         if caption:
             Path(f"{stem}.txt").write_text(" ".join(caption.split()) + "\n", encoding="utf-8")
