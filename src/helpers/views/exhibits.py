@@ -1,6 +1,5 @@
 """Show exhibits in a notebook, save them, and link to their files."""
 
-import gc
 import json
 import os
 from collections.abc import Callable, Iterable
@@ -56,7 +55,6 @@ def shown(draw: Draw, results: pd.DataFrame) -> None:
 def save_all(exhibits: Iterable[Draw], results: pd.DataFrame, folder: Path) -> list[str]:
     """Gives the names of those that the results have numbers for."""
     saved = []
-    gc.freeze()  # Drawing makes many objects, and each collection would walk all the libraries'.
     for draw in exhibits:
         exhibit = _drawn(draw, results)
         if exhibit is None:
@@ -66,7 +64,6 @@ def save_all(exhibits: Iterable[Draw], results: pd.DataFrame, folder: Path) -> l
         else:
             save_figure(exhibit, folder / draw.__name__)
         saved.append(draw.__name__)
-    gc.unfreeze()
     return saved
 
 

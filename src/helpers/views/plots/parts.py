@@ -79,7 +79,7 @@ def laid_out(figure: Figure) -> Iterator[None]:
 def save_figure(figure: Figure, stem: Path) -> None:
     """The PNG has the caption under it. The PDF is for a paper, so its caption is a text file."""
     with laid_out(figure):
-        figure.savefig(f"{stem}.png", pil_kwargs={"compress_level": 3})
+        figure.savefig(f"{stem}.png")
         page, caption = figure.bbox_inches.frozen(), figure.get_supxlabel()
         if caption:
             Path(f"{stem}.txt").write_text(" ".join(caption.split()) + "\n", encoding="utf-8")
