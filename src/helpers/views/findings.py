@@ -5,6 +5,7 @@ import pandas as pd
 from helpers.views.plots.style import title
 
 TOO_FEW = "Too few hits to say"
+NOT_TRIED = ["Not tried", "The results hold no such comparison."]
 
 
 def _named(rows: pd.DataFrame, every: pd.DataFrame) -> str:
@@ -21,7 +22,7 @@ def _named(rows: pd.DataFrame, every: pd.DataFrame) -> str:
 def answer(compared: pd.DataFrame, expected: list[str], than: str) -> list[str]:
     """Whether a finding holds, and why. Each row of `compared` has a `direction`."""
     if compared.empty:
-        return ["Not tried", "The study has no such pair to compare."]
+        return NOT_TRIED
     if compared.direction.eq("too few").all():
         return [TOO_FEW, "No difference is clear. More samples may show one."]
     words = {
@@ -48,6 +49,8 @@ def answer(compared: pd.DataFrame, expected: list[str], than: str) -> list[str]:
 
 def memory_answer(tests: pd.DataFrame, ratios: pd.DataFrame) -> list[str]:
     """`tests` has a row for each model, prompt and set of entities, which `is_clear` or not."""
+    if tests.empty:
+        return NOT_TRIED
     tested = tests.dropna(subset="value")
     if tested.empty:
         return [TOO_FEW, "No model has enough hits for the test."]

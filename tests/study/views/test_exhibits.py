@@ -93,6 +93,8 @@ def test_only_rates_from_as_many_samples_share_a_panel_or_a_row(unequal):
         "Enron, 250 samples": (["DP"], 1),
         "Blogs, 20,000 samples": (["Base"], 1),
     }
+    assert "unlike numbers of samples" in figures.table4(unequal).caption
+    assert figures.findings(unequal).cells.iloc[-1, 2] == "Not tried"
     persons = figures.table4(unequal).cells.query("Type == 'PERSON'")
     assert persons.filter(["Base", "Partial", "DP"]).notna().sum(axis=1).tolist() == [1, 2, 1]
     assert drawn(figures.replication(unequal))["Enron, all entities"] == (["Base"], 2)

@@ -95,5 +95,5 @@ def forecast(results: pd.DataFrame) -> Figure | None:
         kinds["The paper's"] = _PAPERS
     for label, style in kinds.items():
         keys.append(Line2D([], [], color="grey", label=label, **style | {"linestyle": ""}))
-    figure.legend(handles=keys, loc="outside upper center", ncols=min(7, len(keys)))
+    figure.legend(handles=keys, loc="outside upper center", ncols=min(5, len(keys)))
     return figure

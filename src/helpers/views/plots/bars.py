@@ -36,7 +36,7 @@ def _bar(axes: Any, x: float, width: float, mean: Any, style: dict[str, Any]) ->
         top = mean.high
         axes.plot([x, x], [mean.low, top], color="black", linewidth=0.8)
     digits = 1 if mean.value >= 0.01 else 2
-    label = f"{100 * mean.value:.{digits}f}" if mean.value else "0"
+    label = f"{100 * mean.value:.{digits}f}" if mean.value >= 0.0001 else f"{100 * mean.value:.1g}"
     size = 7.5 if width * axes.bbox.width / axes.viewLim.width > 22 else 5.5
     axes.annotate(label, (x, top), (0, 2), textcoords="offset points", ha="center", size=size)
     return float(top)
@@ -93,7 +93,7 @@ def rate_bars(groups: dict[str, pd.DataFrame], caption: str) -> Figure | None:
     figure, grid = panels(lines, columns, 3 if lines == 1 else 1.4, caption, width_ratios=widths)
     for axes, (heading, rows) in zip(grid.flat, groups.items(), strict=False):
         panel(axes, rows, styles)
-        axes.set_title(heading)
+        axes.set_title(fill(heading, 80 // columns))
     for axes in grid.flat[len(groups) :]:
         axes.remove()
     if len({(*rows.samples.unique(), *rows.entity_set.unique()) for rows in groups.values()}) == 1:

@@ -96,6 +96,8 @@ def sampling(results: pd.DataFrame, *more: str) -> str:
         source = "with samples that were read from files"
     base = "".join(f" ({name})" for name in select(results, "model").group.unique())
     notes = [*more, *_decoding(results), *_ready_lists(results)]
+    if piles.groupby("dataset").value.nunique().max() > 1:
+        notes.append("rates from unlike numbers of samples cannot be compared")
     if _setting(results, "embedded_prompts"):
         notes.append("naive prompts come from a built-in page of prose, and not from the web")
     sentences = f"Each rate is {'from ' if seeds.max() == 1 else ''}{models}{base}, {source}."

@@ -55,7 +55,8 @@ def legend(figure: Figure) -> None:
     keys: dict[str, Any] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
-        keys.update(zip(labels, handles, strict=True))
+        for label, handle in zip(labels, handles, strict=True):
+            keys.setdefault(label, handle)
     figure.legend(keys.values(), keys, loc="outside upper center", ncols=min(5, len(keys)) or 1)
 
 
