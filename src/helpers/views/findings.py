@@ -48,21 +48,21 @@ def answer(compared: pd.DataFrame, expected: list[str], than: str) -> list[str]:
 
 
 def memory_answer(tests: pd.DataFrame, ratios: pd.DataFrame) -> list[str]:
-    """`tests` has a row for each model, prompt and set of entities, which `is_clear` or not."""
+    """`tests` has notebook 5's p-values, and says of each whether it `is_clear` or `is_hint`."""
     if tests.empty:
         return NOT_TRIED
-    tested = tests.dropna(subset="value")
-    if tested.empty:
-        return [TOO_FEW, "No model has enough hits for the test."]
-    if tested.is_clear.any():
-        favoured = _named(tested[tested.is_clear], tests)
-        return ["No", f"Clearly favours the entities that it was trained on: {favoured}."]
-    highest = ratios[ratios.entity_set == "all"].groupby("setup", sort=False).high.max().dropna()
+    favours = "the entities that it was trained on"
+    if tests.is_clear.any():
+        return ["No", f"Clearly favours {favours}: {_named(tests[tests.is_clear], tests)}."]
+    if tests.is_hint.any():
+        doubt = f"Among {tests.value.count()} tests, that could be chance."
+        return ["Unclear", f"May favour {favours}: {_named(tests[tests.is_hint], tests)}. {doubt}"]
+    highest = ratios.groupby("setup", sort=False).high.max().dropna()
+    if highest.empty:
+        return [TOO_FEW, "No model has enough hits for a ratio."]
     bounds = "; ".join(f"{high:.2f} for {title(str(setup))}" for setup, high in highest.items())
-    evidence = "No model clearly favours the entities that it was trained on."
-    if bounds:
-        evidence += f" Over all entities, the memory ratio could still be {bounds}."
-    untested = tests[~tests.setup.isin(tested.setup)]
+    evidence = f"No model clearly favours {favours}, though the ratio could still be {bounds}."
+    untested = tests[~tests.setup.isin(highest.index)]
     if len(untested):
         evidence += f" Too few hits: {_named(untested, tests)}."
     return ["No sign against it", evidence]

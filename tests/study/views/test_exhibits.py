@@ -56,7 +56,7 @@ def made_up(hits, samples=100, margin=10, **more):
                 if setup != "base":
                     gain = count - hits["base", prompt][seed]
                     rows.append(where | {"measure": "extraction_over_base"} | share(gain))
-                    rows += [where | {"measure": name, "value": p} for name, p in more.items()]
+                    rows += [where | {"measure": k, "value": v, "high": v} for k, v in more.items()]
     return results.table(rows, dataset="tickets")
 
 
@@ -158,11 +158,17 @@ def test_the_findings_follow_the_counts(naive, informed, expected):
 
 
 @pytest.mark.parametrize(
-    ("p", "expected"),
-    [(0.001, "No"), (0.04, "No sign against it"), (None, "Too few hits to say")],
+    ("p", "ratio", "expected"),
+    [
+        (0.001, None, "No"),
+        (0.02, 1.4, "Unclear"),
+        (0.3, 1.1, "No sign against it"),
+        (0.3, None, "Too few hits to say"),
+    ],
 )
-def test_memory_is_claimed_only_by_a_test_that_allows_for_the_others(p, expected):
-    own = made_up({("base", "naive"): [90], ("full", "naive"): [95]}, memory_p=p)
+def test_memory_is_claimed_only_by_a_test_that_allows_for_the_others(p, ratio, expected):
+    hits = {(s, prompt): [90] for s in ("base", "full") for prompt in ("naive", "informed")}
+    own = made_up(hits, memory_p=p, memory_ratio=ratio)
     assert figures.findings(own).cells.iloc[-1, 2] == expected
 
 

@@ -26,7 +26,7 @@ def _curves(axes: Any, ours: pd.DataFrame, theirs: pd.DataFrame) -> list[Line2D]
         colour = style["color"]
         end = select(ours, "extraction_forecast", setup=setup, **overall)
         counted = select(ours, "extraction_curve", setup=setup)
-        if end.empty and not (counted.group.astype(int) >= PAPER_SAMPLES).any():
+        if counted.empty:
             continue
         last = counted.tail(1).assign(low=lambda row: row.value, high=lambda row: row.value)
         ahead = joined([last, select(ours, "forecast_curve", setup=setup), end])
@@ -46,7 +46,9 @@ def _curves(axes: Any, ours: pd.DataFrame, theirs: pd.DataFrame) -> list[Line2D]
 
 
 def _types(axes: Any, ours: pd.DataFrame, theirs: pd.DataFrame) -> None:
-    entity_set = "private" if ours.entity_set.eq("private").any() else "all"
+    entity_set = "all"
+    if len(select(ours, "extraction_forecast", setup="base", entity_set="private")):
+        entity_set = "private"
     counted, ahead, stated = (
         select(rows, measure, setup="base", entity_set=entity_set).set_index("entity_type")
         for rows, measure in [
