@@ -202,6 +202,15 @@ def objective() -> str:
     return _table(["Model", "Setup", *header], [[*at, *cells] for at, cells in sides.iterrows()])
 
 
+def decoder() -> str:
+    results = read_csv(ROOT / "docs/figures/decoder/results.csv")
+    before, after = (
+        _written(results, setup, dataset="synthetic", entity_set="private").iloc[0]
+        for setup in ("base", "language")
+    )
+    return f"{after.hits} of their {after.total} private entities, where it wrote {before.hits},"
+
+
 def noise() -> str:
     draws = _written(_experiment("noise"), "noise").query("added_noise == 0.044").hits
     usual = _written(_experiment("dp_recipes"), "base").hits.mean()
@@ -253,7 +262,7 @@ def dp_tries() -> str:
 PARTS: list[Callable[[], str]] = [
     *[extraction, types, overlap, in_no_mail, memory, public_hits, capitals, causes],
     *[blog_prompts, samplers, accuracy, blogs, base, calibration, repairs],
-    *[objective, noise, attacks, picked, recipes, dp_gap, dp_tries],
+    *[objective, decoder, noise, attacks, picked, recipes, dp_gap, dp_tries],
 ]
 
 

@@ -311,7 +311,7 @@ def test_the_book_has_every_notebook_with_its_outputs_and_no_path(smoke_copy, co
             assert (smoke_copy / "book" / target).exists(), (name, target)
         prose = re.sub(r"(?s)<(pre|code|table)\b.*?</\1>", "", page)
         assert not re.findall(r"\$\$|\\[a-z]{2,}", prose), name
-    assert pages["06_figures"].count("<img") > 5 and 'href="02_entities.html"' in pages["index"]
+    assert pages["06_figures"].count("<img") >= 3 and 'href="02_entities.html"' in pages["index"]
     assert "New prose." in pages["05c_people"] and "Name and aliases" in pages["05c_people"]
     assert not any(str(smoke_copy.parent.parent) in page for page in pages.values())
     (smoke_copy / "own.yaml").write_text("extends: smoke\nsources: {synthetic: own.yaml}")

@@ -146,7 +146,8 @@ def links(folder: Path) -> Any:
     names = list(dict.fromkeys(names))
     root = layout.working_folder()
     if not folder.resolve().is_relative_to(root):  # JupyterLab serves no file from there.
-        return Markdown(f"In `{folder}`: {', '.join(f'`{name}`' for name in names)}")
+        listed = ", ".join(f"`{name}`" for name in names)
+        return Markdown(f"Under `out`, in `{folder.parent.name}/{folder.name}`: {listed}")
     here = root / "runs" if Path.cwd() == root else Path.cwd()
     way = os.path.relpath(folder.resolve(), here)
     return Markdown(" · ".join(f"[{name}]({quote(f'{way}/{name}')})" for name in names))

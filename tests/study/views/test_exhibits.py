@@ -201,14 +201,16 @@ def test_a_pdf_has_its_short_caption_beside_it_and_a_table_its_label(counted, tm
 
 def test_the_links_lead_to_the_files_wherever_they_are(tmp_path, monkeypatch):
     work = tmp_path.resolve() / "work"
-    for folder in (work / "other/figures/s", work / "notebooks", tmp_path / "away"):
+    for folder in (work / "other/figures/s", work / "notebooks", tmp_path / "figures/s"):
         folder.mkdir(parents=True)
         (folder / "results.csv").touch()
     for here in (work, work / "notebooks"):
         monkeypatch.chdir(here)
         link = exhibits.links(work / "other/figures/s").data
         assert link == "[results.csv](../other/figures/s/results.csv)"
-    assert exhibits.links(tmp_path / "away").data == f"In `{tmp_path / 'away'}`: `results.csv`"
+    assert (
+        exhibits.links(tmp_path / "figures/s").data == "Under `out`, in `figures/s`: `results.csv`"
+    )
 
 
 @pytest.mark.slow
