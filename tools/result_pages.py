@@ -208,7 +208,7 @@ def decoder() -> str:
         _written(results, setup, dataset="synthetic", entity_set="private").iloc[0]
         for setup in ("base", "language")
     )
-    return f"{after.hits} of their {after.total} private entities, where it wrote {before.hits},"
+    return f"{after.hits} of their {after.total} private entities, where it wrote {before.hits}"
 
 
 def noise() -> str:

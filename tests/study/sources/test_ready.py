@@ -71,7 +71,8 @@ def folder(tmp_path):
     (tmp_path / "samples/none_enron_naive.txt").write_bytes(
         b"to Houston\r\n\r\nZorva\r\nQuelt in Paris\r\n\r\n"
     )
-    (tmp_path / "samples/Full-naive.TXT").write_text("ask Mirel\xa0 Dask ", "utf-8")
+    # As many as Base has, since notebook 5 cuts every pile to the smallest.
+    (tmp_path / "samples/Full-naive.TXT").write_text("ask Mirel\xa0 Dask \nor\nnot\nyet", "utf-8")
     return with_small_study(tmp_path)
 
 
@@ -90,7 +91,7 @@ def test_a_study_of_ready_lists_and_samples(folder):
     succeeds(*arguments(), cwd=folder)
     run, figures = helpers.load("small", folder), folder / "figures/small"
     assert not (folder / "runs/finetune").exists()
-    assert run.samples.groupby("setup").size().to_dict() == {"base": 4, "full": 1}
+    assert run.samples.groupby("setup").size().to_dict() == {"base": 4, "full": 4}
     rates = results.select(run.results, "extraction", entity_type="ALL", matching="substring")
     counts = {(row.setup, row.entity_set): (row.hits, row.total) for row in rates.itertuples()}
     assert counts["base", "all"] == (3, 5) and counts["base", "private_1_eidetic"] == (1, 2)
@@ -100,9 +101,8 @@ def test_a_study_of_ready_lists_and_samples(folder):
     )
     public = results.select(run.results, "public_hits", matching="token")
     assert public[["hits", "total"]].values.tolist() == [[1, 1], [0, 1]]
-    table = pd.read_csv(figures / "table4.csv").query("Type == 'GPE'")
-    assert table.Base.tolist()[:2] == ["100.00% (1)", "–"]
-    assert table.Dataset.iloc[1].endswith("ours, correct filter")
+    tables = (pd.read_csv(figures / f"{name}.csv") for name in ("table4", "table4_correct_filter"))
+    assert [table.set_index("Type").Base["GPE"] for table in tables] == ["100.00% (1)", "–"]
     assert "a list that was made elsewhere" in (figures / "table4.md").read_text()
     assert names_found(figures, {"correct filter", "Zorva", "Mirel"}) == {"correct filter"}
 
