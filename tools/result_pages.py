@@ -21,7 +21,8 @@ from helpers.views.plots.tables import MISSING, with_interval
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [
     ROOT / "README.md",
-    *(ROOT / f"docs/{name}.md" for name in ("replication", "experiments", "audit", "repair")),
+    *(ROOT / f"docs/{name}.md" for name in ("replication", "experiments")),
+    *(ROOT / f"docs/audit/{name}.md" for name in ("method", "repair")),
 ]
 EVERY: dict[str, Any] = {"entity_set": "all", "entity_type": "ALL"}
 
@@ -187,7 +188,7 @@ def repairs() -> str:
         before = "audited" if "audited" in scores.index else "full"
         cells = [f"{scores.value[s]:.3f}, `{grades.group[s]}`" for s in (before, "dp_head")]
         classes = len(select(counted, "class_size"))
-        rows.append([f"[{name}]({path.removeprefix('docs/')}), {classes} classes", *cells])
+        rows.append([f"[{name}](../{path.removeprefix('docs/')}), {classes} classes", *cells])
     return _table(["Macro-F1 and grade", "The two-layer BERT", "The private head"], rows)
 
 

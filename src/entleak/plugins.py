@@ -1,4 +1,4 @@
-"""Attacks that are files in `params/attacks/`. docs/architecture.md shows how to write one."""
+"""Attacks that are files in `params/attacks/`. docs/audit/reference.md shows how to write one."""
 
 import runpy
 from dataclasses import replace

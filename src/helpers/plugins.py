@@ -1,4 +1,4 @@
-"""What an attack of your own is made of. docs/architecture.md shows how to write one."""
+"""What an attack of your own is made of. docs/audit/reference.md shows how to write one."""
 
 from entleak.auditing.evidence.attacks import Attack, Target
 

@@ -90,6 +90,6 @@ def test_the_reports_line_loads_a_model_that_lies_below_another_out(tiny, tmp_pa
 
 
 def test_every_documented_pipeline_cuts_texts_as_the_audit_did():
-    pages = " ".join(page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
+    pages = " ".join(page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")])
     calls = re.findall(r"pipeline\(.text-classification[^)]*\)", pages)
     assert calls and all("truncation=True" in call for call in calls)

@@ -21,7 +21,7 @@ from helpers.sources import synthetic
 
 pytestmark = pytest.mark.slow
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # Every study that the docs name is made this small, in copies of the params.
 SMALL = {
     "model": TINY,

@@ -32,7 +32,7 @@ def require(condition: Any, reason: str) -> None:
 
 @dataclass(frozen=True)
 class Target:
-    """What an attack may use. docs/architecture.md describes each part."""
+    """What an attack may use. docs/audit/reference.md describes each part."""
 
     names: Any
     records: Any
