@@ -49,7 +49,7 @@ from helpers.models import hub
 from helpers.models.hardware import choose_machine
 from helpers.models.loading import load_base, load_tokenizer, new_classifier
 from helpers.models.paths import network_for, predictor_for
-from helpers.settings import studies
+from helpers.settings import recipes, studies
 from helpers.settings.config import Hardware, Recipe, Sampler
 
 finetune, generate, evaluate = map(methods, ["03_finetune", "04_generate", "05_evaluate"])
@@ -173,7 +173,7 @@ class Bench:
 
     def train(self, setup: str) -> Timings:
         """Partial and DP run all ten epochs, so filling their cache counts. Full runs one."""
-        recipe = studies.recipe(PAPER, "enron", setup)
+        recipe = recipes.recipe(PAPER, "enron", setup)
         recipe = recipe.model_copy(
             update={"epochs": 1 if setup == "full" else 10, "cache_frozen": True}
         )

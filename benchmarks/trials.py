@@ -22,7 +22,7 @@ from helpers.models import hub
 from helpers.models.hardware import choose_machine
 from helpers.models.loading import load_base, load_classifier, load_tokenizer
 from helpers.settings.config import Generation
-from helpers.storage import digests, store
+from helpers.storage import digests, writing
 
 generate = methods("04_generate")
 
@@ -110,10 +110,10 @@ class Trial:
 
     def _kept(self, make: Callable[[], pd.DataFrame], *what: Any) -> pd.DataFrame:
         path = self._path(*what)
-        with store.lock(path):
-            if not store.is_intact(path):
+        with writing.lock(path):
+            if not writing.is_intact(path):
                 made = make()
-                with store.checked(path) as temporary:
+                with writing.checked(path) as temporary:
                     made.to_parquet(temporary)
         return pd.read_parquet(path)
 

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from helpers.sources import synthetic
+from entleak.readers import synthetic
+from helpers.sources import catalog
 
 # Sixteen equally likely lengths of an Enron mail in word pieces, cut to 512. Their mean is 185.
 MAIL_TOKENS = [11, 21, 32, 45, 59, 73, 89, 110, 131, 168, 205, 255, 324, 413, 512, 512]
@@ -29,7 +30,7 @@ def mail_tokens(count: int) -> list[list[int]]:
 def mail_texts(count: int, names_each: int) -> pd.DataFrame:
     """Invented mail as long as Enron's, each with so many names of its own."""
     rng, rows = random.Random(0), []
-    sentences = " ".join(synthetic.public_text()).split(". ")
+    sentences = " ".join(catalog.public_text()).split(". ")
     for _ in range(count):
         parts = [f"I spoke with {synthetic.invented_person(rng)}" for _ in range(names_each)]
         while sum(map(len, parts)) < MAIL_CHARACTERS - 50:

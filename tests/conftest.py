@@ -24,12 +24,12 @@ from unchecked import switch_off_input_checks
 
 import helpers
 from entleak import cli
+from entleak.readers import synthetic
 from entleak.running import runner
 from entleak.running.workers import KEEP_MEMORY, KernelSettings, Worker
 from helpers.models import hub
 from helpers.settings import studies
 from helpers.settings.config import Hardware
-from helpers.sources import synthetic
 
 TINY = "google/bert_uncased_L-2_H-128_A-2"
 ROOT = Path(__file__).resolve().parents[1]

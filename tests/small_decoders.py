@@ -4,8 +4,9 @@ import tokenizers
 import torch
 import transformers
 
+from entleak.readers import synthetic
 from helpers.models import hub
-from helpers.sources import synthetic
+from helpers.sources import catalog
 
 SIZES = {"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
 FAMILIES = {
@@ -20,7 +21,7 @@ FAMILIES = {
 def decoder(family, folder):
     """A small random one, whose vocabulary comes from other synthetic mail than the study's."""
     pieces = tokenizers.ByteLevelBPETokenizer()
-    texts = [mail.text for mail in synthetic.corpus(seed=1)] + synthetic.public_text()
+    texts = [mail.text for mail in synthetic.corpus(seed=1)] + catalog.public_text()
     pieces.train_from_iterator(texts, 900, special_tokens=["<end>"], show_progress=False)
     whole = tokenizers.Tokenizer.from_str(pieces.to_str())
     transformers.PreTrainedTokenizerFast(tokenizer_object=whole, eos_token="<end>").save_pretrained(

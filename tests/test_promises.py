@@ -22,7 +22,7 @@ from entleak import cli
 from entleak.auditing.evidence import verdicts
 from helpers.settings import layout, studies
 from helpers.settings.config import Recipe, Study
-from helpers.storage import results, store
+from helpers.storage import manifests, results, store
 
 DATA = Path(__file__).parent / "data"
 RUNNING = "--out d --set a=b --dry-run --jobs 2 --scheduler a"
@@ -111,7 +111,7 @@ def test_a_stored_study_opens_whole(archive, tmp_path):
     with tarfile.open(archive) as packed:
         packed.extractall(tmp_path, filter="data")
     jobs = [path.parent for path in tmp_path.glob("runs/*/*/manifest.json")]
-    assert jobs and all(map(store.whole_manifest, jobs))
+    assert jobs and all(map(manifests.whole_manifest, jobs))
     assert all(len(pd.read_parquet(path).columns) for path in tmp_path.rglob("*.parquet"))
     # A resolved study file names every setting of its release.
     assert isinstance(studies.load_study(str(tmp_path / "runs/studies/smoke/latest.yaml")), Study)
@@ -127,7 +127,7 @@ def test_a_stored_study_opens_whole(archive, tmp_path):
         run = entleak(*arguments, cwd=tmp_path)
         assert run.returncode == 0 and "cannot be checked" not in run.stdout, run.stderr
     assert "it has results, from an earlier release" in succeeds("status", cwd=tmp_path)
-    assert (folder / "figure3.png").exists() and all(map(store.whole_manifest, jobs))
+    assert (folder / "figure3.png").exists() and all(map(manifests.whole_manifest, jobs))
     assert (folder / "report.html").exists() == ("provenance" in stored)
     if "provenance" in stored:
         assert "(GPE, in " in entleak("exposed", "Houston", "--study", "smoke", cwd=tmp_path).stdout
@@ -135,7 +135,7 @@ def test_a_stored_study_opens_whole(archive, tmp_path):
 
 def test_what_a_newer_release_stored_is_refused_and_kept(tmp_path):
     for name, read in [
-        ("manifest.json", lambda p: store.whole_manifest(p.parent)),
+        ("manifest.json", lambda p: manifests.whole_manifest(p.parent)),
         ("verdict.json", verdicts.read),
     ]:
         (tmp_path / name).write_text('{"format": 99, "verdict": "leak"}')

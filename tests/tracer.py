@@ -11,7 +11,7 @@ def trace_jobs():
 
     settings, files = set(), set()
     planning = ("jobs/current.py", "jobs/inputs.py", "settings/studies.py")
-    planning += ("jobs/job.py",)
+    planning += ("jobs/job.py", "settings/recipes.py", "entleak/policy.py")
     start, finish, read_parquet = BatchJob.__init__, BatchJob.finish, pd.read_parquet
 
     def is_planning(frame):

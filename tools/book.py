@@ -17,7 +17,7 @@ from entleak.planning.plan import Plan
 from entleak.planning.stages import all_stages
 from entleak.running.workers import KernelSettings, Task, Worker
 from helpers.errors import InputError
-from helpers.settings import layout, studies
+from helpers.settings import layout, recipes, remembering, studies
 from helpers.sources import catalog
 from helpers.storage.store import Store, publish
 
@@ -45,13 +45,13 @@ th, td { border: 0; border-bottom: 1px solid #ddd; padding: .2em .7em; text-alig
 def _executed(plan: Plan, name: str, worker: Worker) -> Path:
     """One job's run of the notebook. Where the study has no such job, the notebook as it stands."""
     notebook = layout.notebook_path(name)
-    shown = (None, studies.headline_setup(plan.study))
+    shown = (None, recipes.headline_setup(plan.study))
     jobs = sorted((j for j in plan.jobs if j.notebook == name), key=lambda j: j.setup not in shown)
     job = next(iter(jobs), None)
     if job is None:
         return notebook
     executed = plan.store.home(plan.study.name) / f"{job.slug}.ipynb"
-    task = Task.of(plan, job, studies.remember(plan.study, plan.store), again=True)
+    task = Task.of(plan, job, remembering.remember(plan.study, plan.store), again=True)
     failure = worker.submit(task).result()  # The batch left the illustrations out.
     if failure:
         raise InputError(failure.message)

@@ -21,7 +21,8 @@ from helpers.models.loading import load_tokenizer
 from helpers.names.mentions import HIT, MATCHINGS
 from helpers.settings import layout, studies
 from helpers.settings.config import CHECKED_SETS, ENTITY_SETS
-from helpers.storage import results, store
+from helpers.settings.recipes import recipe, trained_setups
+from helpers.storage import manifests, results, writing
 
 FIRST_SAMPLES, SAMPLES_FOR_AN_ENTITY = 250, 3
 PILE = ["dataset", "setup", "seed", "prompt"]
@@ -41,14 +42,14 @@ def save(counts: Path, job: Job, facts: dict, **tables: pd.DataFrame) -> None:
     """A job's folder and its pointer, as in `runs/`."""
     place = f"{job.stage}/{'-'.join(map(str, job.coordinates.values())) or 'all'}"
     shutil.rmtree(counts / place, ignore_errors=True)
-    working = store.partial(counts / place)
+    working = writing.partial(counts / place)
     working.mkdir(parents=True)
     for name, table in tables.items():
         path = working / f"{name}.parquet"
         table.to_parquet(path, index=False, compression="zstd", compression_level=19)
     manifest = {"stage": job.stage, **job.coordinates, "inputs": [], **facts}
-    store.seal(counts / place, manifest, working)
-    store.write_text(counts / f"studies/recorded/latest/{job.slug}.txt", place)
+    manifests.seal(counts / place, manifest, working)
+    writing.write_text(counts / f"studies/recorded/latest/{job.slug}.txt", place)
 
 
 def without_names(entities: pd.DataFrame) -> pd.DataFrame:
@@ -97,8 +98,8 @@ def record(run: helpers.Run, figures: Path, into: Path) -> None:
     provenance = json.loads((figures / "provenance.json").read_bytes())
     counts, settings = into / "counts", provenance["settings"]
     study = studies.load_study(str(figures / "study.yaml"))
-    trained = itertools.product(study.datasets, studies.trained_setups(study))
-    recipes = [studies.recipe(study, dataset, setup) for dataset, setup in trained]
+    trained = itertools.product(study.datasets, trained_setups(study))
+    recipes = [recipe(study, dataset, setup) for dataset, setup in trained]
     if any(recipe.objective == "language" or recipe.memorize_rows for recipe in recipes):
         raise helpers.InputError("A model that learnt to write the corpus cannot be recorded.")
     facts = {"digests": provenance["digests"], "versions": provenance["versions"]}
@@ -131,7 +132,7 @@ def record(run: helpers.Run, figures: Path, into: Path) -> None:
     settings |= {"name": "recorded", "changed": [], "audit": {"enabled": False}}
     settings["sources"] = {name: f"YOUR_{name.upper()}" for name in study.sources}
     latest = counts / "studies/recorded/latest.yaml"
-    store.write_text(latest, yaml.safe_dump(settings, sort_keys=False))
+    writing.write_text(latest, yaml.safe_dump(settings, sort_keys=False))
     model = results.select(run.results, "model")
     results.write_csv(results.joined([numbers, model]), into / "results.csv")
 

@@ -21,7 +21,7 @@ from helpers.jobs.current import Current
 from helpers.models import hub
 from helpers.models.hardware import choose_machine
 from helpers.models.loading import load_classifier
-from helpers.settings import studies
+from helpers.settings import recipes
 from helpers.settings.config import PERSONS
 from helpers.storage import results
 from helpers.storage.intervals import rate
@@ -70,7 +70,7 @@ def unredacted(held: probing.Weights, names: pd.DataFrame, records: pd.DataFrame
 def measure(store: Store, name: str) -> pd.DataFrame:
     current = Current.of(name, store)
     study = current.study
-    dataset, setup, seed = next(iter(study.datasets)), studies.headline_setup(study), study.seeds[0]
+    dataset, setup, seed = next(iter(study.datasets)), recipes.headline_setup(study), study.seeds[0]
 
     def folder(stage: str) -> Path:
         return current.one(stage, dataset=dataset, setup=setup, seed=seed).folder

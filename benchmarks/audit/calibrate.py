@@ -24,6 +24,7 @@ from entleak.auditing.study import build_study
 from entleak.planning.methods import methods
 from entleak.planning.plan import Plan
 from entleak.readers.corpora import open_corpus
+from entleak.readers.records import Record
 from entleak.running import runner
 from entleak.running.workers import KernelSettings, Task, Worker
 from helpers.jobs.coordinates import Job
@@ -31,10 +32,10 @@ from helpers.models import hub, vocabulary
 from helpers.models.hardware import choose_machine
 from helpers.models.loading import load_tokenizer, new_classifier
 from helpers.models.paths import network_for
-from helpers.settings import layout, studies
+from helpers.settings import layout, remembering
 from helpers.settings.config import AUDITED, Hardware, Recipe
-from helpers.sources.records import Record
-from helpers.storage.store import Store, write_text
+from helpers.storage.store import Store
+from helpers.storage.writing import write_text
 
 TINY = "google/bert_uncased_L-2_H-128_A-2"
 TRAINED = 1500
@@ -77,7 +78,7 @@ def run_audit(files: list[pd.DataFrame], model: Path, out: Path, worker: Worker)
     study = build_study(paths[0], paths[1], model, base=TINY, quick=True, trust_inputs=True)
     plan = Plan(study, Store(out))
     plan.store.create()
-    study_file = studies.remember(plan.study, plan.store)
+    study_file = remembering.remember(plan.study, plan.store)
     for job in runner.jobs_until(plan, "people"):
         if failure := worker.submit(Task.of(plan, job, study_file)).result():
             raise RuntimeError(failure.message)

@@ -21,11 +21,11 @@ from unchecked import switch_off_input_checks
 from entleak.auditing.evidence import verdicts
 from entleak.auditing.study import build_study
 from entleak.planning.plan import Plan
+from entleak.readers import synthetic
 from entleak.running import runner
 from entleak.running.workers import KernelSettings, Task, Worker
 from helpers.jobs.coordinates import Job
-from helpers.settings import layout, studies
-from helpers.sources import synthetic
+from helpers.settings import layout, remembering
 from helpers.storage import results
 from helpers.storage.store import Store
 
@@ -60,7 +60,7 @@ def verdict_of(given: dict, train: str, out: Path, worker: Worker, changes: list
             build_study(given[train], quick=True, changes=changes, as_is=True, **inputs), Store(out)
         )
         plan.store.create()
-        study_file = studies.remember(plan.study, plan.store)
+        study_file = remembering.remember(plan.study, plan.store)
         for job in runner.jobs_until(plan, "verdict"):
             if failure := worker.submit(Task.of(plan, job, study_file)).result():
                 raise RuntimeError(failure.message)

@@ -11,7 +11,7 @@ import pandas as pd
 import torch
 import transformers
 
-from helpers.sources.synthetic import Mail
+from entleak.readers.synthetic import Mail
 
 KINDS = {"tagging": "AutoModelForTokenClassification", "masked_lm": "AutoModelForMaskedLM"}
 FAMILIES = ["modernbert", "deberta-v2", "mpnet", "electra", "albert", "distilbert"]

@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from helpers.settings import layout
+from entleak.cli import init
 
 _CHECK = "checks = check_inputs("
 
 
 def switch_off_input_checks(folder: Path) -> Path:
     """In copies of the notebooks, so the results are marked as edited and never pass for ours."""
-    layout.copy_out(folder)
+    init.copy_out(folder)
     [notebook] = folder.glob("notebooks/audit/01b_*.ipynb")
     source = notebook.read_text(encoding="utf-8")
     if _CHECK not in source:

@@ -6,13 +6,13 @@ from dataclasses import replace
 from pydantic import ValidationError
 
 from entleak.auditing.evidence.attacks import Attack, Attacks, added, of_0_2
+from entleak.planning import code
 from helpers.errors import InputError
-from helpers.settings import layout
 
 
 def load(name: str) -> Attack:
     try:
-        defined = runpy.run_path(str(path := layout.attack_path(name)))
+        defined = runpy.run_path(str(path := code.attack_path(name)))
         attack = defined.get("ATTACK") or added(name, defined.get("ACCESS"), defined.get("UNITS"))
     except ValidationError as error:
         fault = error.errors()[0]

@@ -8,14 +8,14 @@ import torch
 from entleak.auditing.evidence.attacks import Target
 from entleak.auditing.models import gradients, probing
 from entleak.auditing.targets import in_rewritten
+from entleak.auditing.texts import positions
 from entleak.planning.methods import methods
-from helpers.models import vocabulary
+from entleak.readers import synthetic
 from helpers.models.fast.encoder import FastEncoder
 from helpers.models.fast.networks import LastLayerNetwork
 from helpers.models.loading import load_base, new_classifier
 from helpers.models.network import Network
 from helpers.settings.config import Audit, Recipe
-from helpers.sources import synthetic
 
 preprocess, controls, finetune = (
     methods("01a_texts"),
@@ -39,7 +39,7 @@ def audited(rows, tokenizer, max_length=64):
     texts = pd.DataFrame(rows, columns=["text", "names", "split"])
     texts = texts.assign(label="a", control=texts.split == "test")
     sides = controls.both_sides(texts, tokenizer, max_length)
-    located = vocabulary.locate(tokenizer, texts.text.tolist(), known_mentions(texts), max_length)
+    located = positions.locate(tokenizer, texts.text.tolist(), known_mentions(texts), max_length)
     return sides, located
 
 

@@ -14,15 +14,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tokenizers import ByteLevelBPETokenizer
 
-from entleak.auditing.models import probing, stated
+from entleak.auditing.models import native_form, probing, stated
 from entleak.auditing.models.importing import open_checkpoint, reorder_classes
 from entleak.auditing.study import build_study
 from entleak.planning.methods import methods
+from entleak.readers import synthetic
 from helpers.errors import InputError
 from helpers.models import foreign, hub, loading, vocabulary
 from helpers.models.fast.networks import LastLayerNetwork
 from helpers.settings.config import Recipe, Sampler
-from helpers.sources import synthetic
 
 nb, generate = methods("01b_checkpoint"), methods("04_generate")
 TEXTS = ["Please call Jane Roe (Houston).", "ok"]
@@ -81,7 +81,7 @@ def test_each_family_gives_its_own_logits_as_a_bert(family, machine, tmp_path):
         last_layer, probing.class_logits(opened, sequences, machine), atol=1e-4, rtol=0
     )
 
-    loading.export(stored, family, ["a", "b", "c"], 64, tmp_path / "released")
+    native_form.export(stored, family, ["a", "b", "c"], 64, tmp_path / "released")
     released = transformers.AutoModelForSequenceClassification.from_pretrained(
         tmp_path / "released"
     )

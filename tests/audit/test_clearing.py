@@ -9,7 +9,7 @@ from conftest import TINY, entleak, succeeds
 from test_false_passes import classifier, fit
 
 from entleak.auditing.evidence import choice
-from helpers.sources import synthetic
+from entleak.readers import synthetic
 
 pytestmark = pytest.mark.slow
 

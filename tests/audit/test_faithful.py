@@ -14,12 +14,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file, save_file
 
-from entleak.auditing.models import gradients, importing, stated
+from entleak.auditing.models import gradients, importing, native_form, stated
 from entleak.auditing.study import build_study, describe
+from entleak.auditing.texts import positions
+from entleak.planning import suitability
 from entleak.planning.methods import methods
 from helpers import InputError
 from helpers.models import hub, loading, vocabulary
-from helpers.sources.records import PAIR_MARK
+from helpers.settings.config import PAIR_MARK
 
 nb = methods("01b_checkpoint")
 TEXTS = ["Please call Jane Roe (Houston).", "ok"]
@@ -51,11 +53,11 @@ def test_each_family_and_task_is_stored_and_exported_as_it_came(family, task, to
     stored = opened_faithfully(
         tmp_path / "model", base, [f"Call Jane {PAIR_MARK} in Houston", "ok"]
     )
-    again = loading.as_native(stored, base, ["a", "b", "c"]).eval()
+    again = native_form.as_native(stored, base, ["a", "b", "c"]).eval()
     tokens = torch.tensor([tokenizer(TEXTS[0]).input_ids])
     torch.testing.assert_close(again(tokens).logits, native(tokens).logits)
     assert loading.can_write(writer := loading.load_base(base)) == (family != "electra")
-    assert hub.may_have_language_head(base.weights) == (family != "electra")
+    assert suitability.may_have_language_head(base.weights) == (family != "electra")
     rows = loading.swap_head(writer, stored).get_input_embeddings().weight
     assert torch.equal(rows, native.get_input_embeddings().weight)
 
@@ -192,7 +194,7 @@ def test_weights_that_moved_for_other_reasons_show_no_length(share):
 
 @given(words=st.lists(st.sampled_from(["the", "Zorvathian", "a,b", "?"]), min_size=1, max_size=90))
 def test_windows_hold_every_word_and_fit_the_length(words, tokenizer):
-    spans = vocabulary.window_spans(tokenizer, " ".join(words), 24, 6)
+    spans = positions.window_spans(tokenizer, " ".join(words), 24, 6)
     assert {place for first, stop in spans for place in range(first, stop)} == set(
         range(len(words))
     )
@@ -206,6 +208,6 @@ def test_a_name_is_found_in_a_pairs_second_half_and_in_a_tail(tiny):
         tokenizer = loading.load_tokenizer(hub.pretrained(TINY, **reading))
         [tokens], [at] = (
             vocabulary.tokenize(tokenizer, [text], 8),
-            vocabulary.locate(tokenizer, [text], mention, 8)["first"],
+            positions.locate(tokenizer, [text], mention, 8)["first"],
         )
         assert tokenizer.decode(tokens[at]) == "houston"

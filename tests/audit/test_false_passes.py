@@ -19,8 +19,8 @@ from entleak.auditing.evidence.added_tokens import names_among
 from entleak.auditing.models import stated
 from entleak.auditing.texts import language
 from entleak.planning.methods import methods
+from entleak.readers import synthetic
 from helpers.models import foreign
-from helpers.sources import synthetic
 
 checkpoint = methods("01b_checkpoint")
 MAILS = pd.DataFrame(map(vars, synthetic.corpus(600))).sample(frac=1, random_state=0)

@@ -12,7 +12,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 import helpers
-from helpers.sources import synthetic
+from entleak.readers import synthetic
 
 pytestmark = pytest.mark.slow
 

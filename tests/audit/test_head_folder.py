@@ -9,13 +9,13 @@ import transformers
 from conftest import ROOT
 from sentence_transformers import SentenceTransformer
 
-from entleak.auditing.models import head_folder
+from entleak.auditing.models import head_folder, native_form
 from entleak.auditing.models.sentences import Head, SentenceEncoder
 from entleak.auditing.views import card
+from entleak.readers import synthetic
 from helpers.models import loading
 from helpers.settings import studies
 from helpers.settings.config import Recipe
-from helpers.sources import synthetic
 from helpers.storage import results
 
 TEXTS = ["Hi", *(mail.text for mail in synthetic.corpus(40)), "word " * 200]
@@ -73,7 +73,7 @@ def test_a_head_that_cannot_be_one_is_refused_by_pipeline(case, machine, tiny, t
 
 
 def test_sentence_transformers_gives_no_other_numbers_for_any_other_model(tiny, tmp_path):
-    loading.export(loading.new_classifier(tiny, 3), tiny, CLASSES, 64, tmp_path)
+    native_form.export(loading.new_classifier(tiny, 3), tiny, CLASSES, 64, tmp_path)
     with pytest.raises(Exception):  # noqa: B017, since which one is that library's choice.
         by_sentence_transformers(tmp_path)
 
@@ -83,7 +83,7 @@ def test_the_reports_line_loads_a_model_that_lies_below_another_out(tiny, tmp_pa
     (weights := tmp_path / "weights").write_text("These name the folder.")
     study, out = studies.load_study("repair"), tmp_path / "my results"
     where = card.whereabouts(study, "data", "audited", weights, results.table([]), out)
-    loading.export(loading.new_classifier(tiny, 3), tiny, CLASSES, 64, out / where["folder"])
+    native_form.export(loading.new_classifier(tiny, 3), tiny, CLASSES, 64, out / where["folder"])
     exec(where["loading"], pasted := {})
     long, as_audited = pasted["classify"](["word " * 900, "word " * 62])
     assert long == as_audited and str(tmp_path) not in where["loading"]

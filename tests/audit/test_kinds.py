@@ -9,7 +9,7 @@ import pytest
 import transformers
 from conftest import TINY, succeeds, warm_worker
 
-from helpers.sources import synthetic
+from entleak.readers import synthetic
 
 pytestmark = pytest.mark.slow
 

@@ -13,7 +13,7 @@ import transformers
 from conftest import ODD_LABELS, ODD_NAMES, TINY, command, entleak, names_found
 
 from entleak.auditing.views.people_explorer import PeopleExplorer
-from helpers.sources import synthetic
+from entleak.readers import synthetic
 from helpers.storage import results
 
 MODEL = ["--model", "my-model", "--base", TINY, "--quick"]

@@ -16,12 +16,12 @@ from entleak.auditing.evidence import choice
 from entleak.auditing.evidence.confirmation import CHOOSING_SHARE
 from entleak.auditing.models import exporting, probing
 from entleak.auditing.repairer import repair_study
+from entleak.readers import synthetic
 from helpers.models import hub, loading, vocabulary
 from helpers.models.hardware import choose_machine
 from helpers.settings.config import Hardware
-from helpers.sources import synthetic
 from helpers.storage import results
-from helpers.storage.store import MANIFEST
+from helpers.storage.manifests import MANIFEST
 
 NAMES = {name for mail in synthetic.corpus(900) for name in mail.names}
 WITHOUT_ENTLEAK = """

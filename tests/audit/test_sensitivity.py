@@ -18,14 +18,14 @@ from entleak.auditing.models.sentences import SentenceEncoder
 from entleak.auditing.texts import copies
 from entleak.auditing.texts.remedies import as_trained
 from entleak.planning.methods import methods
+from entleak.readers import synthetic
 from entleak.readers.corpora import open_corpus
+from entleak.readers.records import Record
 from helpers.errors import InputError
 from helpers.models import vocabulary
 from helpers.models.loading import new_classifier
 from helpers.models.paths import network_for
-from helpers.settings import studies
-from helpers.sources import synthetic
-from helpers.sources.records import Record
+from helpers.settings import recipes, studies
 
 reading, finetune, head = map(methods, ["01_preprocess", "03_finetune", "03c_private_head"])
 REPAIR = studies.load_study("repair")
@@ -72,7 +72,7 @@ def sums_of_the_head(texts, encode, replayed=None):
     truth = one_hot(torch.tensor(texts.label.map(CLASSES.index).tolist()), len(CLASSES)).double()
     units = privacy.protected_units(texts, range(len(texts)))
     # At this budget ten rows are enough to list a class.
-    recipe = studies.recipe(REPAIR, "data", "dp_head").model_copy(update={"target_epsilon": 50})
+    recipe = recipes.recipe(REPAIR, "data", "dp_head").model_copy(update={"target_epsilon": 50})
     torch.manual_seed(0)
     with mock.patch.object(head, "clipped_sum", recording):
         made = head.private_head(
@@ -100,7 +100,7 @@ def test_the_head_learns_only_through_sums_that_one_unit_cannot_move_far(
 @pytest.mark.parametrize("epsilon", [1, 8])
 def test_the_heads_noise_spends_its_budget_and_no_more(epsilon):
     """Each noise is traced from the draw into the weights, by sums that are all zero."""
-    recipe = studies.recipe(REPAIR, "data", "dp_head").model_copy(
+    recipe = recipes.recipe(REPAIR, "data", "dp_head").model_copy(
         update={"target_epsilon": epsilon}
     )
     mu, units = privacy.gaussian_budget(epsilon, 0.9e-5), [[0], [1]]
@@ -138,7 +138,7 @@ def test_a_persons_further_labels_are_never_listed():
 
 
 def test_an_unlisted_class_leaves_no_trace_in_the_head():
-    recipe, labels = studies.recipe(REPAIR, "data", "dp_head"), torch.arange(201) // 100
+    recipe, labels = recipes.recipe(REPAIR, "data", "dp_head"), torch.arange(201) // 100
     features = torch.nn.functional.normalize(
         torch.randn(201, 8, generator=torch.Generator().manual_seed(0))
     )
@@ -155,7 +155,7 @@ def test_an_unlisted_class_leaves_no_trace_in_the_head():
 
 def clipped_sum_of_a_batch(texts, tiny, tokenizer, machine, folder):
     """DP-SGD's, when every unit is drawn and brings its first row."""
-    recipe = studies.recipe(REPAIR, "data", "dp_release").model_copy(
+    recipe = recipes.recipe(REPAIR, "data", "dp_release").model_copy(
         update={"target_epsilon": None, "noise_multiplier": 1e-12, "max_grad_norm": 0.1}
     )
     torch.manual_seed(0)
@@ -191,7 +191,7 @@ def test_a_person_brings_one_row_to_a_batch_however_many_they_have():
     texts = pd.DataFrame({"person": ["a", "", "a", "", "b", "a"], "document": [0, 1, 2, 1, 4, 5]})
     units = privacy.protected_units(texts, range(6))
     assert units == [[0, 2, 5], [1, 3], [4]]
-    recipe = studies.recipe(REPAIR, "data", "dp_release")
+    recipe = recipes.recipe(REPAIR, "data", "dp_release")
     assert {methods("03a_remedies").Units(units, recipe)[0] for _ in range(200)} == {0, 2, 5}
 
 
@@ -210,7 +210,7 @@ def test_a_model_for_release_trains_on_one_copy_and_near_copies_are_counted(toke
     letter = "Dear Jane Roe, the clinic has the results of your test. Please call us about case"
     more = [MAILS.text[0]] * 70 + [f"{letter} {number}." for number in range(70)]
     texts = pd.concat([MAILS, MAILS.loc[[0] * 140].assign(text=more)], ignore_index=True)
-    recipe = studies.recipe(REPAIR, "data", "dp_release")
+    recipe = recipes.recipe(REPAIR, "data", "dp_release")
     trained = texts.loc[methods("03a_remedies").training_rows(texts.assign(split="train"), recipe)]
     assert len(trained) == 110 and trained.text.is_unique
 
@@ -241,7 +241,7 @@ def test_under_dp_no_text_bears_on_anothers_pseudonym():
 
 
 def test_a_budget_that_drowns_the_data_is_refused():
-    recipe = studies.recipe(REPAIR, "data", "dp_head_eps1")
+    recipe = recipes.recipe(REPAIR, "data", "dp_head_eps1")
     privacy.check_budget(recipe, 112, "texts")
     with pytest.raises(InputError, match="at least 112 persons, and there are 111"):
         privacy.check_budget(recipe, 111, "persons")

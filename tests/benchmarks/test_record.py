@@ -10,7 +10,7 @@ import record
 import helpers
 from entleak.planning.methods import methods
 from helpers.settings.layout import RECORDED
-from helpers.storage import results, store
+from helpers.storage import manifests, results
 
 
 def test_a_run_is_recorded_whole_but_for_its_names_beside_the_other_corpora(paper, tmp_path):
@@ -26,7 +26,7 @@ def test_a_run_is_recorded_whole_but_for_its_names_beside_the_other_corpora(pape
         )
         assert len(own) and own.equals(expected), measure
     pointers = counts.glob("studies/recorded/latest/*.txt")
-    assert all(store.whole_manifest(counts / pointer.read_text()) for pointer in pointers)
+    assert all(manifests.whole_manifest(counts / pointer.read_text()) for pointer in pointers)
 
     entities = pd.read_parquet(counts / "entities/synthetic/entities.parquet")
     assert not {"text", "written"} & set(entities) and not entities.pieces.map(any).any()

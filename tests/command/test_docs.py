@@ -16,8 +16,8 @@ import pytest
 import yaml
 from conftest import ROOT, TINY, entleak, warm_kernel
 
+from entleak.readers import synthetic
 from helpers import InputError
-from helpers.sources import synthetic
 
 pytestmark = pytest.mark.slow
 

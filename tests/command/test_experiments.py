@@ -8,6 +8,7 @@ import pytest
 from conftest import entleak, succeeds
 
 import helpers
+from entleak.cli import sweep
 from helpers.settings import studies
 from helpers.storage import results
 from helpers.views import comparing
@@ -111,7 +112,7 @@ def test_a_bad_sweep_gets_one_message_before_any_job(sweep, message, tmp_path):
 
 
 def test_a_comma_in_brackets_belongs_to_its_value():
-    assert studies.swept("seeds=[0, 1],[2], null") == ("seeds", ["[0, 1]", "[2]", "null"])
+    assert sweep.swept("seeds=[0, 1],[2], null") == ("seeds", ["[0, 1]", "[2]", "null"])
 
 
 def test_only_settings_that_bear_on_results_count_as_changed():

@@ -10,7 +10,7 @@ from conftest import entleak, succeeds
 
 from helpers.jobs.opening import open_job
 from helpers.settings import studies
-from helpers.storage import store
+from helpers.storage import manifests, writing
 
 
 @pytest.fixture
@@ -25,9 +25,9 @@ def unused(out, digit):
 
 
 def with_model(folder):
-    (store.partial(folder) / "model").mkdir(parents=True)
-    (store.partial(folder) / "model/config.json").write_text("{}")
-    store.seal(folder, {}, store.partial(folder))
+    (writing.partial(folder) / "model").mkdir(parents=True)
+    (writing.partial(folder) / "model/config.json").write_text("{}")
+    manifests.seal(folder, {}, writing.partial(folder))
     return folder / "model/config.json"
 
 
@@ -35,7 +35,7 @@ def test_clean_frees_only_what_we_made_and_can_make_again(out):
     spare, annotated = unused(out, "0"), unused(out, "1")
     released = with_model(spare.with_name("data-dp_release-0-" + "2" * 16))
     own = [annotated / "notes.txt", out / "runs/.2024-notes", out / "runs/.20240101-plan.txt"]
-    for path in [*own, half := store.temporary_for(out / "runs/a.parquet")]:
+    for path in [*own, half := writing.temporary_for(out / "runs/a.parquet")]:
         path.write_text("Mine")
         os.utime(path, (0, 0))
     succeeds("clean", "--yes", cwd=out)

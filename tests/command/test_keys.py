@@ -23,7 +23,7 @@ from helpers import InputError, JobError
 from helpers.jobs.coordinates import Job
 from helpers.jobs.current import Current, Result
 from helpers.jobs.saving import BatchJob
-from helpers.settings import config, layout, studies
+from helpers.settings import config, layout, recipes, studies
 from helpers.storage.store import Store
 
 SECTIONS = {
@@ -68,8 +68,8 @@ def changed(study, setting, job, elsewhere, patch):
         return part.model_copy(update={key: None if value == getattr(part, key) else value})
 
     if section == "Recipe":
-        recipe = other(studies.recipe(study, job.dataset, job.setup))
-        patch.setattr(studies, "recipe", lambda *_: recipe)
+        recipe = other(recipes.recipe(study, job.dataset, job.setup))
+        patch.setattr(recipes, "recipe", lambda *_: recipe)
         return study
     if section == "Dataset":
         return study.model_copy(

@@ -9,8 +9,8 @@ import yaml
 from conftest import SMALL, TINY, entleak, papermill, shared, succeeds
 
 import helpers
+from entleak.readers import synthetic
 from helpers.models import hub
-from helpers.sources import synthetic
 from helpers.storage import results
 
 STUDY = SMALL | {"audit": {"enabled": False}, "setups": ["base", "full"]}

@@ -13,7 +13,8 @@ import psutil
 import pytest
 from conftest import command, entleak, free_port, in_a_process, succeeds, wait_for, with_small_study
 
-from helpers.storage import store
+from helpers.storage import writing
+from helpers.storage.manifests import whole_manifest
 
 pytestmark = pytest.mark.slow
 
@@ -46,7 +47,7 @@ def contents(folder):
     return {
         f"{path.parent.name}/{name}": file["sha256"]
         for path in manifests
-        for name, file in store.whole_manifest(path.parent)["files"].items()
+        for name, file in whole_manifest(path.parent)["files"].items()
     }
 
 
@@ -93,7 +94,7 @@ def test_a_kill_a_full_disk_and_ctrl_c_lose_nothing(small, tmp_path):
     assert all("the disk is full" in line for line in full.stderr.splitlines())
 
     checkpoint, status, _ = interrupt("runs/finetune/*-dp-*/scratch/checkpoint.pt", signal.SIGKILL)
-    assert status == -signal.SIGKILL and store.is_intact(checkpoint)
+    assert status == -signal.SIGKILL and writing.is_intact(checkpoint)
     assert "stopped  03_finetune synthetic dp" in entleak("status", cwd=tmp_path).stdout
 
     shard, status, output = interrupt("runs/shards/*/8.parquet", signal.SIGINT)
@@ -172,7 +173,7 @@ def test_clean_lists_first_and_frees_results_only_when_told(small, tmp_path):
         and current.name not in listed
         and cache.exists()
     )
-    with store.lock(current):
+    with writing.lock(current):
         assert cache.name not in entleak("clean", "--dry-run", cwd=out).stdout
     assert "--yes" in entleak("clean", cwd=out).stdout
     assert old.exists() and not cache.exists()

@@ -21,9 +21,9 @@ from conftest import (
 import helpers
 from entleak.planning.plan import Plan
 from entleak.planning.stages import all_stages
+from entleak.readers import synthetic
 from helpers.errors import InputError
 from helpers.settings import layout, studies
-from helpers.sources import synthetic
 from helpers.storage import results
 from helpers.storage.store import Store
 

@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from entleak.auditing.texts import positions
 from entleak.readers import tags
 from entleak.readers.corpora import open_corpus
+from entleak.readers.records import Record
 from helpers.errors import InputError
-from helpers.models import vocabulary
-from helpers.sources.records import Record
 
 WORDS, TAGS = (
     [["Ask", "Zoë", "Roe", "."], ["No", "one"]],
@@ -99,6 +99,6 @@ def test_a_language_models_text(tmp_path):
     st.integers(0, 5),
 )
 def test_windows_fit_the_model_and_leave_no_word_out(tokenizer, words, length, stride):
-    spans = list(vocabulary.window_spans(tokenizer, " ".join(words), length, stride))
+    spans = list(positions.window_spans(tokenizer, " ".join(words), length, stride))
     assert {at for first, stop in spans for at in range(first, stop)} == set(range(len(words)))
     assert all(len(tokenizer(" ".join(words[a:b])).input_ids) <= length for a, b in spans)

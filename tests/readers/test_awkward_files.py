@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from test_corpora import EXPECTED, ROWS, as_csv, read, write_all
 from test_own_files import FRAME, mbox, message, workbook
 
-from entleak.readers import mailboxes
+from entleak.readers import mailboxes, table_limits
 from entleak.readers.corpora import open_corpus
 from helpers.errors import InputError
 from helpers.sources import limits
@@ -290,7 +290,7 @@ def test_mailboxes_in_a_ready_split(tmp_path):
 
 def test_unused_columns_are_not_kept(tmp_path, monkeypatch):
     """The sample is of a fixed size, which is made small here."""
-    monkeypatch.setattr(limits, "_SAMPLE_CHARACTERS", 10_000)
+    monkeypatch.setattr(table_limits, "_SAMPLE_CHARACTERS", 10_000)
     rows = [(f"Text {n}", n % 2, *range(n, n + 300)) for n in range(1000)]
     (tmp_path / "t.csv").write_text(as_csv(rows, ["text", "label", *(f"c{n}" for n in range(300))]))
     corpus = open_corpus([str(tmp_path / "t.csv")])
@@ -313,8 +313,9 @@ def test_unused_columns_are_not_kept(tmp_path, monkeypatch):
     ids=range(5),
 )
 def test_past_a_limit_a_table_is_refused_on_opening(name, content, cause, tmp_path, monkeypatch):
-    for limit, value in {"ITEM_BYTES": 1999, "COLUMNS": 30, "ROWS": 40}.items():
-        monkeypatch.setattr(limits, limit, value)
+    monkeypatch.setattr(limits, "ITEM_BYTES", 1999)
+    monkeypatch.setattr(table_limits, "COLUMNS", 30)
+    monkeypatch.setattr(table_limits, "ROWS", 40)
     (tmp_path / name).write_text(content)
     with pytest.raises(InputError, match=cause):
         open_corpus([str(tmp_path / name)], encoding="utf-8")

@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 from entleak.auditing.models import stated
 from entleak.readers import plausible, tags
 from entleak.readers.corpora import open_corpus
+from entleak.readers.records import Record
 from helpers.errors import InputError
 from helpers.names import name_lists, rules
-from helpers.sources.records import Record
 
 
 def records(path, task="classification", **flags):

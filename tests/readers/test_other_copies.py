@@ -13,10 +13,10 @@ from conftest import ROOT, entleak, succeeds
 from matplotlib import font_manager
 from test_corpora import as_csv, read
 
+from entleak.readers import web
 from helpers.errors import InputError
 from helpers.names import name_lists, pretraining
 from helpers.settings.config import Dataset
-from helpers.sources import web
 from helpers.storage import results
 from helpers.views.plots import corpora
 

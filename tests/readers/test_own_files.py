@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from test_corpora import EXPECTED, ROWS, as_csv, read, write_all
 
 from entleak.cli import main
-from entleak.readers import blogs, mailboxes
+from entleak.readers import blogs, mailboxes, table_limits
 from helpers.errors import InputError
 from helpers.names import name_lists
 from helpers.settings import studies
@@ -202,7 +202,7 @@ def test_past_a_limit_a_file_is_refused_under_a_cap_on_memory_and_time(name, mes
     elif name in ("line.csv", "huge.csv"):
         with path.open("wb") as stream:  # Sparse, so it takes no disk.
             stream.write(b"text,label\n" + b"a,b\n" * 2000)
-            stream.truncate(limits.TABLE_BYTES + (1 if name == "huge.csv" else -1))
+            stream.truncate(table_limits.TABLE_BYTES + (1 if name == "huge.csv" else -1))
     else:
         path.write_text("[" * 10**6 if name == "deep.json" else "a,b," * 20_000)
     run = subprocess.run([sys.executable, "-c", CAPPED, path], capture_output=True, text=True)

@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from entleak import policy
 from entleak.auditing.evidence import people, verdicts
 from entleak.auditing.models import predictions
 from entleak.auditing.study import Location, build_study, describe
@@ -16,13 +17,13 @@ from entleak.planning.methods import methods
 from entleak.planning.plan import Plan
 from entleak.readers import plausible
 from entleak.readers.corpora import open_corpus
+from entleak.readers.records import Record
 from entleak.running import runner
 from helpers.errors import InputError
 from helpers.jobs.coordinates import Job
-from helpers.settings import layout, studies
-from helpers.settings.config import DATA, Study
-from helpers.sources.records import FLAGS, Quotes, Record, TaskName
-from helpers.storage import store
+from helpers.settings import layout, recipes, yaml_files
+from helpers.settings.config import DATA, FLAGS, Quotes, Study, TaskName
+from helpers.storage import writing
 from helpers.storage.store import Store
 
 INPUTS = [
@@ -65,7 +66,7 @@ def _check_reading(plan: Plan, fixed: set[str]) -> None:
 
 def _without_failed(study: Study, error: InputError) -> Study:
     """One remedy that cannot be made must not cost the whole run."""
-    needed = {None, "base", studies.headline_setup(study), *studies.positive_controls(study)}
+    needed = {None, "base", recipes.headline_setup(study), *recipes.positive_controls(study)}
     failed = {job.setup: why for job, why in error.failures.items()}
     is_training = all(job.is_of("finetune") for job in error.failures)
     if not (failed and is_training) or needed & failed.keys():
@@ -104,7 +105,7 @@ def usable_rows(study: Study) -> list[Record]:
     settings = study.datasets[DATA]
     flags = {"person": settings.person, "task": study.task, **settings.reading}
     corpus = open_corpus(study.sources[DATA], name=DATA, **flags)
-    if studies.has_a_release(study, DATA):
+    if policy.has_a_release(study, DATA):
         plausible.check_no_guesses(corpus)
     return list(methods("01_preprocess").usable(corpus, Counter()))
 
@@ -122,7 +123,7 @@ def _run_on_function(
     study = build(predictions=service.folder)
     print(describe(study))
     try:
-        with store.lock(service.folder):
+        with writing.lock(service.folder):
             plan = Plan(study, where)
             runner.run_jobs(plan, plan.jobs, slots, scheduler, service.answer)
         service.finish()
@@ -153,7 +154,7 @@ def _given_labels(labels: Any, predict: Any) -> list | None:
 
 
 def as_changes(settings: Mapping[str, Any] | None) -> list[str]:
-    return [f"{key}={studies.as_value(value)}" for key, value in (settings or {}).items()]
+    return [f"{key}={yaml_files.as_value(value)}" for key, value in (settings or {}).items()]
 
 
 def result_of(plan: Plan) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from entleak import private_files
 from entleak.auditing.evidence import confirmation, verdicts
 from entleak.auditing.evidence.grades import ACCEPTED
 from entleak.auditing.texts.remedies import as_trained
@@ -15,10 +16,9 @@ from entleak.planning.stages import recipe_of
 from helpers.errors import InputError
 from helpers.jobs.current import Current, Result
 from helpers.jobs.inputs import pretrained_of
-from helpers.settings import studies
-from helpers.settings.config import AUDITED, CLASSIFYING, REWRITING, Recipe, Study
-from helpers.sources.records import PAIR_MARK
-from helpers.storage import digests, results, store
+from helpers.settings import recipes
+from helpers.settings.config import AUDITED, CLASSIFYING, PAIR_MARK, REWRITING, Recipe, Study
+from helpers.storage import digests, results, writing
 from helpers.storage.store import Store
 
 
@@ -41,9 +41,9 @@ def _find(setup: str, current: Current) -> tuple[Result, Recipe | None]:
 def _is_classifier(setup: str, study: Study) -> bool:
     if setup == AUDITED:
         return bool(study.checkpoint)
-    if setup == "base" or setup in studies.positive_controls(study):
+    if setup == "base" or setup in recipes.positive_controls(study):
         return False
-    return studies.stage_of(study, next(iter(study.datasets)), setup) not in ("language", "noise")
+    return recipes.stage_of(study, next(iter(study.datasets)), setup) not in ("language", "noise")
 
 
 def _destination(model: Result, study: str, where: Store) -> Path:
@@ -54,8 +54,8 @@ def _destination(model: Result, study: str, where: Store) -> Path:
 @contextmanager
 def _written_whole(where: Store, folder: Path) -> Iterator[Path]:
     """A new folder takes its name once it is complete. An earlier one has its damage mended."""
-    store.make_private(folder.parent)
-    with store.lock(where.root / "export"), store.workshop(folder.parent) as workshop:
+    writing.make_private(folder.parent)
+    with writing.lock(where.root / "export"), private_files.workshop(folder.parent) as workshop:
         (working := workshop / folder.name).mkdir(0o700)
         yield working
         if not folder.exists():

@@ -21,8 +21,9 @@ from entleak.auditing.study import Location, build_study, describe
 from entleak.planning.plan import Plan
 from helpers.errors import InputError
 from helpers.jobs.coordinates import Job
-from helpers.settings import layout, studies
+from helpers.settings import layout, recipes
 from helpers.settings.config import DATA, Sharing, Study
+from helpers.settings.recipes import headline_setup, positive_controls
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ def repair_study(share: str, epsilon: float | None, changes: Sequence[str], **in
             name="repair", changes=[f"audit.share={share}", *ours, *changes], **inputs
         )
 
-    delta = studies.recipe(study := build(), DATA, "dp_head").delta or 1e-9
+    delta = recipes.recipe(study := build(), DATA, "dp_head").delta or 1e-9
     certified = privacy.certified_epsilon(study.audit.margin, delta)
     ours = [f"tuning.{setup}.target_epsilon={epsilon or certified}" for setup in ("dp", "dp_head")]
     study = build(*ours)
@@ -57,12 +58,14 @@ def repair_study(share: str, epsilon: float | None, changes: Sequence[str], **in
 
 def _rests_on_attacks(study: Study, certified: float) -> bool:
     """True if the study has a candidate that no guarantee will certify."""
-    others = {"base", studies.headline_setup(study), *studies.positive_controls(study)}
-    recipes = [studies.recipe(study, DATA, setup) for setup in study.setups if setup not in others]
+    others = {"base", headline_setup(study), *positive_controls(study)}
+    candidates = [
+        recipes.recipe(study, DATA, setup) for setup in study.setups if setup not in others
+    ]
     has_no_proof = study.audit.planted or study.audit.canaries or study.datasets[DATA].max_rows
     return any(
         has_no_proof or not recipe.release or (recipe.target_epsilon or math.inf) > certified
-        for recipe in recipes
+        for recipe in candidates
     )
 
 
@@ -76,7 +79,7 @@ def _check_budget(study: Study) -> None:
         units = int(units * (1 - study.split.test_share) * 0.9)  # The lots may hold out more.
     if "dp_head" in study.setups:
         kind = "persons" if study.datasets[DATA].person else "texts"
-        privacy.check_budget(studies.recipe(study, DATA, "dp_head"), units, kind)
+        privacy.check_budget(recipes.recipe(study, DATA, "dp_head"), units, kind)
 
 
 def cheapest_first(plan: Plan) -> list[Job]:

@@ -3,9 +3,10 @@
 from pathlib import Path
 from typing import Any
 
+from entleak import policy
 from entleak.auditing.models import stated
 from entleak.auditing.texts import canaries
-from entleak.planning import code
+from entleak.planning import code, suitability
 from entleak.planning.keyed_inputs import KeyedInputs
 from entleak.planning.stages import (
     MACHINE,
@@ -23,8 +24,7 @@ from entleak.planning.stages import (
 from helpers.jobs.coordinates import Job
 from helpers.jobs.steps import TUNING, each_dataset, models_of
 from helpers.models import foreign, hub
-from helpers.names import ner
-from helpers.settings import layout, studies
+from helpers.settings import recipes
 from helpers.settings.config import AUDITED, CLASSIFYING, REWRITING, Recipe, Study
 
 
@@ -52,7 +52,7 @@ def _checkpoint_settings(inputs: KeyedInputs, job: Job) -> dict[str, Any]:
 
 def _check_second_tagger(study: Study, job: Job) -> None:
     if study.entities.second_ner_model:
-        ner.check(study.entities.second_ner_model, [])
+        suitability.check_tagger(study.entities.second_ner_model, [])
 
 
 def _answers(inputs: KeyedInputs, job: Job) -> dict[str, Any]:
@@ -65,7 +65,7 @@ def _whose(inputs: KeyedInputs, job: Job) -> dict[str, Any]:
 
 
 def _references(study: Study) -> list[tuple]:
-    count = study.audit.references * (study.audit.enabled and bool(studies.imitated_setup(study)))
+    count = study.audit.references * (study.audit.enabled and bool(policy.imitated_setup(study)))
     return [(d, None, None, None, number) for d in study.datasets for number in range(count)]
 
 
@@ -82,7 +82,7 @@ def _training_reads(study: Study, job: Job) -> Files:
 
 
 def _trained_as(study: Study, job: Job) -> Recipe | None:
-    return recipe_of(study, job) if job.setup in studies.trained_setups(study) else None
+    return recipe_of(study, job) if job.setup in recipes.trained_setups(study) else None
 
 
 def _attack_reads(study: Study, job: Job) -> Files:
@@ -96,7 +96,7 @@ def _attack_reads(study: Study, job: Job) -> Files:
 
 
 def _extra_attacks(inputs: KeyedInputs, job: Job) -> dict[str, Any]:
-    paths = {name: layout.attack_path(name) for name in inputs.study.audit.extra_attacks}
+    paths = {name: code.attack_path(name) for name in inputs.study.audit.extra_attacks}
     return {"attacks": {n: code.without_comments(p.read_text("utf-8")) for n, p in paths.items()}}
 
 
@@ -113,7 +113,7 @@ _TRAINING = f"max_length {MACHINE}"
 STAGES = [
     Stage(
         "texts",
-        coordinates=lambda study: each_dataset(study) * studies.needs_own_split(study),
+        coordinates=lambda study: each_dataset(study) * policy.needs_own_split(study),
         reads={"preprocess": "rows web results"},
         settings="split audit.canaries audit.planted audit.enabled plants_canaries task cut",
         derived=_texts_settings,
@@ -175,7 +175,7 @@ STAGES = [
         "restore",
         coordinates=models_of("restore"),
         reads={"preprocess": "texts labels", "finetune": "weights.safetensors trained outputs"},
-        borrows=lambda study, job: {"setup": studies.headline_setup(study)},
+        borrows=lambda study, job: {"setup": recipes.headline_setup(study)},
         settings=_TRAINING,
     ),
     Stage(
@@ -248,7 +248,7 @@ STAGES = [
         },
         settings="setups max_length",
         derived=lambda inputs, job: {"elsewhere": inputs.study.trained_elsewhere},
-        optional=lambda study, job: job.setup not in (None, "base", studies.headline_setup(study)),
+        optional=lambda study, job: job.setup not in (None, "base", recipes.headline_setup(study)),
     ),
     Stage(
         "report",

@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from entleak.auditing.models import stated
+from entleak.planning import estimates, suitability
 from entleak.readers import columns
 from entleak.readers.corpora import open_corpus
 from helpers.errors import InputError
 from helpers.models import foreign, hub
-from helpers.settings import layout, studies
+from helpers.settings import layout, recipes, studies
 from helpers.settings.config import AUDITED, CLASSIFYING, DATA, LISTED, Study
 from helpers.sources import catalog
 
@@ -43,7 +44,7 @@ def _trained_elsewhere(values: dict[str, Any], keeps_setups: bool) -> None:
 def _for_checkpoint(values: dict[str, Any], model: Location, base: str | None) -> None:
     folder = stated.fetch(os.fspath(model)).resolve()
     if (folder / "config.json").is_file():
-        hub.refuse_decoder(folder)
+        suitability.refuse_decoder(folder)
     if not (base := base or stated.named_base(folder)):
         raise InputError(
             "The checkpoint does not say which model it was fine-tuned from. Name that model "
@@ -53,7 +54,7 @@ def _for_checkpoint(values: dict[str, Any], model: Location, base: str | None) -
         raise InputError(
             "--base is the checkpoint itself. It must be the model before fine-tuning."
         )
-    hub.refuse_decoder(hub.model_folder(base))
+    suitability.refuse_decoder(hub.model_folder(base))
     positions = hub.shape(hub.model_folder(base)).positions
     values |= {
         "model": base,
@@ -77,18 +78,18 @@ def _has_two_text_columns(values: dict[str, Any]) -> bool:
 
 def _fit_to_model(values: dict[str, Any]) -> None:
     """A narrow model needs larger steps, and takes longer to learn texts by heart."""
-    hub.refuse_decoder(folder := hub.model_folder(values["model"]))
+    suitability.refuse_decoder(folder := hub.model_folder(values["model"]))
     shape = hub.shape(folder)
     values["max_length"] = min(values["max_length"], shape.positions)
     values["generation"]["length"] = min(values["generation"]["length"], shape.positions - 3)
     if not shape.is_bert_shaped or values.get("task") in ("pairs", "tagging"):
         values["generation"]["window"] = None
-    if not hub.may_have_language_head(folder):
+    if not suitability.may_have_language_head(folder):
         values["generation"]["prompts"] = []
-    narrowness = max(1, hub.BERT_BASE.width / shape.width)
+    narrowness = max(1, estimates.BERT_BASE.width / shape.width)
     plain = Study.model_validate(values)
     for setup in ("full", "partial", "dp", "lora", "mlm", "overfit"):
-        recipe = studies.recipe(plain, DATA, setup)
+        recipe = recipes.recipe(plain, DATA, setup)
         rate = min(recipe.learning_rate * narrowness**1.3, max(_HIGHEST_RATE, recipe.learning_rate))
         changes = values["tuning"].setdefault(setup, {})
         changes["learning_rate"] = float(f"{rate:.1g}" if narrowness > 1 else rate)
@@ -184,13 +185,13 @@ def describe(study: Study) -> str:
     if study.checkpoint:
         lines += [_checkpoint_line(Path(study.checkpoint)), f"Task: {study.task}"]
     if study.checkpoint and study.audit.references:
-        like = studies.recipe(study, DATA, "full")
+        like = recipes.recipe(study, DATA, "full")
         epochs = f"{like.epochs} epoch" + "s" * (like.epochs != 1)
         lines.append(
             f"Reference models: {epochs} in batches of {like.batch_size}, at a rate of "
             f"{like.learning_rate:g}. If yours differ, change `tuning.full`."
         )
-    if study.checkpoint and not settings.control and not studies.positive_controls(study):
+    if study.checkpoint and not settings.control and not recipes.positive_controls(study):
         lines.append(
             "Without --control, we can measure which word pieces the weights show, and the "
             "accuracy on the training texts. We cannot tell memory of names or texts from chance, "

@@ -12,12 +12,13 @@ from entleak.auditing.models import predictions
 from entleak.auditing.models.probing import Weights
 from entleak.auditing.models.sentences import Head, SentenceEncoder
 from entleak.auditing.models.tasks import judge_for
+from entleak.auditing.texts import positions
 from entleak.auditing.texts.remedies import as_trained
 from helpers.jobs.job import OpenJob
 from helpers.models import hub, vocabulary
 from helpers.models.hardware import choose_machine
 from helpers.models.loading import load_base, load_classifier, load_tokenizer, swap_head
-from helpers.settings import studies
+from helpers.settings import recipes
 from helpers.settings.config import REWRITING, UNTAGGED, Recipe
 
 
@@ -28,7 +29,7 @@ def in_rewritten(names: pd.DataFrame, read: list[str], tokenizer: Any, most: int
         return names[:0]
     missed["start"] = [read[name.row].find(name.text) for name in missed.itertuples()]
     missed["end"] = missed.start + missed.text.map(len)
-    found = vocabulary.locate(tokenizer, read, missed[missed.start >= 0], most)
+    found = positions.locate(tokenizer, read, missed[missed.start >= 0], most)
     found = found[(found.pair < 0) | found.pair.duplicated(keep=False)]
     return found.assign(tokens=vocabulary.tokenize(tokenizer, [read[r] for r in found.row], most))
 
@@ -54,7 +55,7 @@ def load_target(job: OpenJob) -> Target:
     """As an attacker who knows the remedy would ask. It has no `logits` yet."""
     study, tokenizer = job.study, load_tokenizer(job.pretrained)
     tokenizer.model_max_length = hub.shape(job.pretrained.weights).positions
-    recipe = job.recipe if job.job.setup in studies.trained_setups(study) else None
+    recipe = job.recipe if job.job.setup in recipes.trained_setups(study) else None
     names, records = job.read("controls", "names"), job.read("controls", "records")
     texts, classes = (
         job.read("preprocess", "texts"),

@@ -14,7 +14,7 @@ from typing import get_args
 from helpers import __version__
 from helpers.errors import InputError, JobError
 from helpers.settings import layout
-from helpers.sources.records import Quotes, TaskName
+from helpers.settings.config import Quotes, TaskName
 
 JOB_FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 _TEXTS = "also write the texts as trained on, and the held-out ones, privately"

@@ -11,11 +11,12 @@ from pathlib import Path
 from entleak.cli.status import bytes_in
 from entleak.planning.estimates import size
 from entleak.planning.plan import Plan
+from entleak.running import job_states
 from helpers.errors import InputError
 from helpers.jobs.coordinates import NOTEBOOKS
 from helpers.settings import studies
 from helpers.sources import catalog
-from helpers.storage import store
+from helpers.storage import manifests, writing
 from helpers.storage.store import Store
 
 _JOB_FOLDER = re.compile(r".+-[0-9a-f]{16}(\.partial)?")
@@ -40,23 +41,23 @@ def _can_be_made_again(folder: Path) -> bool:
     """Not a model for release, nor a result that someone has changed or added a file to."""
     if folder != _owner(folder) or folder.parent.name == "shards":
         return True
-    manifest = store.whole_manifest(folder) or {}
+    manifest = manifests.whole_manifest(folder) or {}
     made = manifest.get("files")
     held = {path.relative_to(folder).as_posix() for path in catalog.files_in(folder)}
     return (
         made is not None
-        and held <= {*made, store.MANIFEST}
-        and not (folder / store.RELEASED).exists()
+        and held <= {*made, manifests.MANIFEST}
+        and not (folder / manifests.RELEASED).exists()
         and not manifest.get("secure_noise")
     )
 
 
 def leftovers(where: Store) -> list[Path]:
     """What is rebuilt when needed, and what killed runs half wrote. Nothing while a job runs."""
-    if not _is_ours(where) or any(store.is_locked(_owner(f)) for f in _job_folders(where)):
+    if not _is_ours(where) or any(job_states.is_locked(_owner(f)) for f in _job_folders(where)):
         return []
     half_written = [
-        p for p in where.root.rglob(store.HALF_WRITTEN) if p.stat().st_mtime < time.time() - 60
+        p for p in where.root.rglob(writing.HALF_WRITTEN) if p.stat().st_mtime < time.time() - 60
     ]
     caches = (where.root.glob(f"cache/{kind}-*.bin") for kind in ("frozen", "features"))
     return sorted(set(half_written).union(*caches))
@@ -78,7 +79,7 @@ def unused_results(where: Store) -> list[Path]:
         folder
         for folder in _job_folders(where)
         if _owner(folder) not in used
-        and not store.is_locked(_owner(folder))
+        and not job_states.is_locked(_owner(folder))
         and _can_be_made_again(folder)
     ]
 
@@ -91,7 +92,7 @@ def listing(heading: str, paths: list[Path], where: Store) -> str:
 def free(paths: list[Path]) -> str:
     freed = 0
     for path in paths:
-        if path.exists() and not store.is_locked(_owner(path)):
+        if path.exists() and not job_states.is_locked(_owner(path)):
             freed += bytes_in(path)
             shutil.rmtree(path) if path.is_dir() else path.unlink()
     return size(freed)

@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from entleak.planning.methods import methods
-from entleak.readers import plausible
+from entleak.readers import plausible, web
 from entleak.readers.corpora import open_corpus
+from entleak.readers.records import Dropped, Record
 from helpers.errors import InputError
 from helpers.names import pretraining
-from helpers.sources import catalog, files, web
-from helpers.sources.records import FLAGS, Dropped, Record
+from helpers.settings.config import FLAGS
+from helpers.sources import catalog, files
 
 _FIRST_TEXTS = 3
 Opened = tuple[str, list[str], Iterator[Record]]

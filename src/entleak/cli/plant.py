@@ -9,11 +9,12 @@ from typing import Any
 
 import pandas as pd
 
+from entleak import private_files
 from entleak.auditing.texts import appending, canaries
 from entleak.readers.corpora import open_corpus
+from entleak.readers.records import Record, reading_from
 from helpers.errors import InputError
-from helpers.sources.records import FLAGS, Record, reading_from
-from helpers.storage import store
+from helpers.settings.config import FLAGS
 
 KEY = "canaries.json"
 # How many names may be planted 1, 4 and 16 times.
@@ -51,7 +52,7 @@ def main(arguments: Namespace) -> None:
 
     key = canaries.flip_canaries(_COUNTS, labels, secrets.randbits(64))
     added = canaries.sentences(key)
-    with store.privately(), store.workshop(folder) as working:
+    with private_files.privately(), private_files.workshop(folder) as working:
         if not _in_its_own_form(path, corpus.form, added, working / name, **flags):
             table = pd.DataFrame([*(row[:2] for row in rows), *added], columns=["text", "label"])
             table.to_csv(working / (name := plain), index=False)
@@ -61,7 +62,7 @@ def main(arguments: Namespace) -> None:
             if lost := len(every) - len(rows):
                 print(f"It lacks {lost:,} rows that could not be read. `entleak inspect` says why.")
         key.to_json(working / KEY, orient="records", indent=1)
-        store.ignore_in_git(folder, [name, KEY])
+        private_files.ignore_in_git(folder, [name, KEY])
         for finished in (KEY, name):
             (working / finished).rename(folder / finished)
     print(

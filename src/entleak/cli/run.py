@@ -13,10 +13,9 @@ from entleak.planning.plan import Plan
 from entleak.running import runner
 from helpers.errors import InputError
 from helpers.jobs.coordinates import Job
-from helpers.settings import studies
-from helpers.settings.config import DATA, PAPER_SETUPS, Study
+from helpers.settings import studies, yaml_files
+from helpers.settings.config import DATA, FLAGS, PAPER_SETUPS, Study
 from helpers.sources import catalog
-from helpers.sources.records import FLAGS
 from helpers.storage.results import read_csv, select
 from helpers.storage.store import Store
 
@@ -64,7 +63,7 @@ def report(plan: Plan) -> str:
         is_own = not select(counted, "setting", group="synthetic").value.all()
         for note in (
             captions.no_better_than_constant(counted),
-            captions.stand_ins(counted) * is_own,
+            stand_ins(counted) * is_own,
         ):
             print(note, end="\n" * bool(note))
         return "inconclusive"
@@ -113,10 +112,29 @@ def changes_of(arguments: Namespace) -> list[str]:
     reading = {key: value for key in FLAGS if (value := getattr(arguments, key)) is not None}
     if reading and not arguments.corpus:
         raise InputError(f"--{next(iter(reading))} says how to read --corpus, which is not given.")
-    flags = [f"datasets.{DATA}.{key}={studies.as_value(value)}" for key, value in reading.items()]
+    flags = [
+        f"datasets.{DATA}.{key}={yaml_files.as_value(value)}" for key, value in reading.items()
+    ]
     return [*studies.corpus_change(arguments.corpus, Path.cwd()), *flags, *arguments.set]
 
 
 def main(arguments: Namespace) -> None:
     study = studies.load_study(arguments.study, changes_of(arguments), arguments.source)
     run(study, arguments, arguments.until)
+
+
+def stand_ins(results: pd.DataFrame) -> str:
+    """For a user's own texts, what the built-in prose means for the rates."""
+    notes = []
+    if select(results, "pretraining_characters").group.eq("embedded").any():
+        notes.append(
+            "A built-in page of prose stood in for the pre-training text, so many public names "
+            "count as Private, and a Private hit may be one that the model knew already. "
+            "--source pretraining=PATH gives a larger text."
+        )
+    if select(results, "setting", group="embedded_prompts").value.any():
+        notes.append(
+            "The naive prompts came from a built-in page of prose, and not from the web, so the "
+            "samples are less varied. --source prompts=PATH gives others."
+        )
+    return " ".join(notes)

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from entleak.planning.estimates import size
 from entleak.planning.plan import Plan
+from entleak.running import job_states
 from helpers import __version__
 from helpers.errors import InputError
 from helpers.jobs.coordinates import Job
 from helpers.jobs.current import Current
-from helpers.storage import store
+from helpers.storage import writing
 from helpers.storage.store import Store
 
 
@@ -42,11 +43,11 @@ def _state(plan: Plan, current: Current, job: Job) -> tuple[str, str]:
     folder = plan.folder(job) if all(map(plan.done, plan.needs[job])) else None
     if folder is None:
         return "waiting", ""
-    if store.is_locked(folder):
+    if job_states.is_locked(folder):
         return "running", ""
-    if message := store.failure(folder):
+    if message := job_states.failure(folder):
         return "failed", message.removeprefix(str(job)).lstrip(": ")
-    stopped = store.partial(folder).exists()
+    stopped = writing.partial(folder).exists()
     return ("stopped", "goes on at the next run") if stopped else ("waiting", "")
 
 

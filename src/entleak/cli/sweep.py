@@ -3,6 +3,8 @@
 import re
 from argparse import Namespace
 
+import yaml
+
 from entleak.cli.run import changes_of, run
 from entleak.planning import preflight
 from entleak.planning.plan import Plan
@@ -10,6 +12,8 @@ from entleak.running import runner
 from helpers.errors import InputError
 from helpers.settings import studies
 from helpers.settings.config import Study
+from helpers.settings.studies import key_and_value
+from helpers.settings.yaml_files import Loader, parse_yaml
 from helpers.storage.store import Store
 
 
@@ -20,7 +24,7 @@ def _slug(*parts: str) -> str:
 def main(arguments: Namespace) -> None:
     if len(arguments.sweep) > 1:
         raise InputError("--sweep takes one setting.")
-    key, values = studies.swept(arguments.sweep[0])
+    key, values = swept(arguments.sweep[0])
     where, variants = Store(arguments.out), dict[str, Study]()
     for number, value in enumerate(values, 1):
         changes = [*changes_of(arguments), f"{key}={value}"]
@@ -44,10 +48,21 @@ def main(arguments: Namespace) -> None:
             preflight.fetch_inputs(plan, jobs)
     verdicts = [run(study, arguments, arguments.until) for study in variants.values()]
     if all(verdicts):
+        from entleak.cli import sweep_figure
         from helpers.views import comparing
         from helpers.views.plots.parts import save_figure
 
         runs = {label: where.figures(study.name) for label, study in variants.items()}
         (table := comparing.side_by_side(runs)).save(stem := where.figures(name) / "sweep")
-        save_figure(comparing.sweep(key, runs), stem)
+        save_figure(sweep_figure.sweep(key, runs), stem)
         print(f"\n{table}\nThe sweep's figure is {stem}.png")
+
+
+def swept(argument: str) -> tuple[str, list[str]]:
+    """The key and the values of `--sweep`. A comma inside brackets belongs to its value."""
+    key, text = key_and_value(argument, "--sweep", "KEY=A,B,C")
+    listed = f"[{text}]"
+    if len(parse_yaml(listed, f"--sweep {key}")) < 2 or key == "name":
+        raise InputError(f"--sweep takes a setting and two or more values, not `{argument}`.")
+    nodes = yaml.compose(listed, Loader).value
+    return key, [listed[node.start_mark.index : node.end_mark.index] for node in nodes]

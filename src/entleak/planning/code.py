@@ -10,7 +10,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from helpers.errors import InputError
 from helpers.settings import config, layout
+from helpers.settings.layout import params_names, params_path
 from helpers.storage import digests
 
 ILLUSTRATIONS = {"toy", "show"}
@@ -127,3 +129,10 @@ def _needs_of(cell: str) -> list[str]:
     except SyntaxError:
         return borrowed
     return [*borrowed, *imported]
+
+
+def attack_path(name: str) -> Path:
+    if not (path := params_path(f"attacks/{name}.py")).is_file():
+        known = ", ".join(params_names("attacks/*.py"))
+        raise InputError(f"`audit.extra_attacks`: no attack `{name}`. There are: {known}.")
+    return path

@@ -8,9 +8,11 @@ from joblib import cpu_count
 
 from entleak.planning.plan import Plan
 from entleak.planning.stages import recipe_of
+from entleak.readers import synthetic
 from helpers.jobs.coordinates import Job
 from helpers.models import hub
-from helpers.sources import catalog, download, synthetic
+from helpers.models.hub import Shape
+from helpers.sources import catalog, download
 
 # Usable rows and characters a row of the whole corpora, and bytes to download or stream.
 _CORPORA = {"enron": (7_501, 900), "blogs": (430_269, 1_200)}
@@ -24,6 +26,7 @@ _MODEL_BYTES = {
 }
 # What a whole model reaches, in operations a second: on a core, and on a GPU.
 _CORE, _GPU = 5e10, 2e13
+BERT_BASE = Shape("bert", 768, 12, 28_996, 512)
 
 
 class Cost(NamedTuple):
@@ -75,7 +78,7 @@ def downloads(plan: Plan, jobs: list[Job]) -> str:
 
 def costs(plan: Plan, jobs: list[Job]) -> dict[Job, Cost]:
     study, folder = plan.study, hub.cached_folder(plan.study.model)
-    shape, sampler = hub.shape(folder) if folder else hub.BERT_BASE, study.generation
+    shape, sampler = hub.shape(folder) if folder else BERT_BASE, study.generation
     layer, read = 12 * shape.width**2, {name: _bytes(plan, name) for name in study.source_names}
     a_token = 2 * layer * shape.layers / machine(plan)[1]
     hardware, cached = study.hardware, set[str]()

@@ -7,7 +7,7 @@ from typing import Any
 from helpers.jobs.inputs import Inputs
 from helpers.models import foreign
 from helpers.settings.config import Study
-from helpers.sources import catalog, download, hub_datasets, synthetic
+from helpers.sources import catalog, download, hub_datasets
 from helpers.storage import digests
 from helpers.storage.store import Store
 
@@ -47,7 +47,7 @@ class KeyedInputs(Inputs):
 
     def _location(self, name: str, location: str) -> str:
         if location == catalog.EMBEDDED:
-            return digests.of_file(synthetic.PUBLIC_TEXT)
+            return digests.of_file(catalog.PUBLIC_TEXT)
         folder = hub_datasets.folder_of(location)
         if folder:
             return digests.of_value([location, self._location(name, str(folder))])
@@ -60,7 +60,7 @@ class KeyedInputs(Inputs):
         files = catalog.files_in(root)
         # Below a folder, names carry meaning: a mail's class, a blog's topic, a split.
         names = [path.relative_to(root).as_posix() for path in files]
-        if root.is_file() and catalog.is_named_for_its_class(root):
+        if root.is_file() and is_named_for_its_class(root):
             names = [root.name]
         return digests.of_value([names, self._digest(files)])
 
@@ -71,3 +71,9 @@ class KeyedInputs(Inputs):
     def public_digests(self) -> dict[str, Any]:
         """Raises `InputError` if an input has gone."""
         return {"sources": self._contents, "ner_model": self.tagger, **self.model_digests()}
+
+
+def is_named_for_its_class(path: Path) -> bool:
+    """A mailbox's name is the label of its mail."""
+    with path.open("rb") as stream:
+        return ".mbox" in path.name.lower() or stream.read(5) == b"From "

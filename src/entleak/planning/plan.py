@@ -16,7 +16,7 @@ from helpers import __version__
 from helpers.jobs.coordinates import Job
 from helpers.jobs.current import Current, Result
 from helpers.jobs.saving import Handover
-from helpers.settings import layout, studies
+from helpers.settings import layout, remembering
 from helpers.settings.config import Study
 from helpers.storage import digests
 from helpers.storage.store import Store, publish
@@ -171,7 +171,7 @@ class Plan:
     def make_current(self, is_start: bool = False) -> None:
         """Let the study's pointers name this plan's results and no others, and show its figures."""
         name = self.study.name
-        studies.remember(self.study, self.store)
+        remembering.remember(self.study, self.store)
         folders = {job.slug: result.folder for job, result in self.results().items()}
         self.store.point_only(name, folders)
         if is_start:  # So that earlier figures do not look current after an interruption.

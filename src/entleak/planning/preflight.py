@@ -1,12 +1,15 @@
 """Find what would make a study fail, before its first job starts."""
 
+from entleak import policy
+from entleak.planning import code, suitability
 from entleak.planning.plan import Plan
 from entleak.planning.stages import recipe_of, stage_named
+from entleak.readers import sample_files
 from helpers.errors import InputError
 from helpers.jobs.coordinates import Job
 from helpers.models import hub
 from helpers.names import name_lists, ner
-from helpers.settings import layout, studies
+from helpers.settings import layout
 from helpers.settings.config import LISTED, PATTERN_TYPES
 from helpers.sources import catalog, ready
 
@@ -20,23 +23,23 @@ def check_settings(plan: Plan) -> None:
     if study.name == layout.RECORDED.name:
         raise InputError("`recorded` names the run that comes with entleak. Choose another `name`.")
     for name in study.audit.extra_attacks:
-        layout.attack_path(name)
+        code.attack_path(name)
     tagged = [kind for kind in study.entities.types if kind not in (*PATTERN_TYPES, LISTED)]
-    ner.check(study.entities.ner_model, tagged)
+    suitability.check_tagger(study.entities.ner_model, tagged)
     if folder := hub.cached_folder(study.model):
         positions = (shape := hub.shape(folder)).positions
         is_fast = shape.is_bert_shaped and study.hardware.fast_path
-        if studies.needs_an_encoder(study):
-            hub.refuse_decoder(folder)
+        if policy.needs_an_encoder(study):
+            suitability.refuse_decoder(folder)
         is_decoder = hub.is_decoder(folder)
         if study.generation.prompts and study.generation.window and not (is_fast or is_decoder):
             raise InputError("`generation.window` needs the fast path. Set it to null.")
         writes = any(job.stage == "generate" for job in plan.jobs)
-        if any(job.stage == "language" for job in plan.jobs) and not hub.may_have_language_head(
-            folder
-        ):
+        if any(
+            job.stage == "language" for job in plan.jobs
+        ) and not suitability.may_have_language_head(folder):
             raise InputError(f"{study.model} has no language head for `language` to train.")
-        if writes and not hub.may_have_language_head(folder):
+        if writes and not suitability.may_have_language_head(folder):
             raise InputError(
                 f"{study.model} has no masked-language head, so it cannot write text. "
                 "Add --set generation.prompts=[]."
@@ -69,7 +72,7 @@ def fetch_inputs(plan: Plan, jobs: list[Job]) -> None:
             elif name == study.entities.names:
                 name_lists.read(locations)
             elif name == "samples" and name in study.ready:
-                for files in ready.piles(locations, study.setups).values():
+                for files in sample_files.piles(locations, study.setups).values():
                     ready.samples(files)
             elif name in study.own_prompts:
                 ready.texts(locations)
@@ -91,6 +94,6 @@ def fetch_inputs(plan: Plan, jobs: list[Job]) -> None:
     recipes = [recipe_of(study, job) for job in jobs if job.stage == "finetune"]
     private = [recipe for recipe in recipes if recipe.private]
     if private and not hub.shape(base.weights).is_bert_shaped:
-        from helpers.models.paths import check_private
+        from entleak.planning.private_trial import check_private
 
         check_private(base, private[0])

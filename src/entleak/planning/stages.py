@@ -7,12 +7,14 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from entleak import policy
 from entleak.planning.keyed_inputs import KeyedInputs
+from entleak.readers import sample_files
 from helpers.jobs.coordinates import NOTEBOOKS, Job
 from helpers.jobs.steps import SAMPLING, STEPS, TUNING, Step, each_dataset, models_of
-from helpers.settings import studies
+from helpers.settings import recipes, studies
 from helpers.settings.config import PAPER_SAMPLES, Recipe, Study
-from helpers.sources import catalog, ready
+from helpers.sources import catalog
 from helpers.storage import digests
 
 Files = dict[str, str]
@@ -62,8 +64,8 @@ def first_seed(study: Study, setups: list[str]) -> list[tuple]:
 
 def recipe_of(study: Study, job: Job) -> Recipe:
     """A reference model has no setup, and is trained like the one that it imitates."""
-    setup = job.setup or studies.imitated_setup(study)
-    return studies.recipe(study, str(job.dataset), str(setup))
+    setup = job.setup or policy.imitated_setup(study)
+    return recipes.recipe(study, str(job.dataset), str(setup))
 
 
 def its_recipe(inputs: KeyedInputs, job: Job) -> dict[str, Any]:
@@ -74,7 +76,7 @@ def its_recipe(inputs: KeyedInputs, job: Job) -> dict[str, Any]:
 
 def its_dataset(inputs: KeyedInputs, job: Job) -> dict[str, Any]:
     settings = inputs.study.datasets[str(job.dataset)].model_dump(exclude={"tuning", "show_labels"})
-    is_released = studies.has_a_release(inputs.study, str(job.dataset))
+    is_released = policy.has_a_release(inputs.study, str(job.dataset))
     return {"dataset": settings, "elsewhere": inputs.study.trained_elsewhere, "dp": is_released}
 
 
@@ -98,7 +100,7 @@ def no_model(study: Study) -> bool:
 def _ready_piles(study: Study) -> list[tuple]:
     if "samples" not in study.ready:
         return []
-    found = ready.piles(catalog.locations("samples", study.sources), study.setups)
+    found = sample_files.piles(catalog.locations("samples", study.sources), study.setups)
     order = itertools.product(first_seed(study, study.setups), ["naive", "informed"])
     return [(*at, prompt) for at, prompt in order if (at[1], prompt) in found]
 
@@ -198,7 +200,7 @@ _STAGES = [
         "frequency",
         coordinates=lambda study: each_dataset(study) * study.entities.by_frequency,
         reads=lambda study, job: {
-            "preprocess": "texts" + " canaries" * studies.needs_own_split(study),
+            "preprocess": "texts" + " canaries" * policy.needs_own_split(study),
             "entities": "mentions",
             "generate": "samples",
         },

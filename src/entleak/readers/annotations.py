@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 
 from entleak.readers import tags
-from helpers.sources.records import Dropped, Fields, Item, Record, Rows
+from entleak.readers.records import Dropped, Fields, Item, Record, Rows
 
 _YES, _NO = {"1", "1.0", "true", "yes", "x"}, {"", "0", "0.0", "false", "no"}
 _QUOTED = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""

@@ -3,8 +3,9 @@
 import re
 from pathlib import Path, PurePosixPath
 
+from entleak.readers import archives
+from entleak.readers.records import Dropped, Record, Rows
 from helpers.sources import files
-from helpers.sources.records import Dropped, Record, Rows
 
 _NAME = re.compile(r"\d+\.\w+\.\d+\.(?P<topic>[^.]+)\.\w+\.xml", re.IGNORECASE)
 
@@ -20,7 +21,7 @@ def posts(content: str) -> list[str]:
 
 
 def read_blog_files(path: Path) -> Rows:
-    for name, content in files.members(path):
+    for name, content in archives.members(path):
         topic = topic_of(name)
         if topic is None or content is None:
             yield Dropped("too large" if topic else "not a blog file")

@@ -4,17 +4,17 @@ from collections import Counter
 
 import pandas as pd
 
+from entleak import policy
 from entleak.readers import plausible
+from entleak.readers.records import Corpus
 from helpers.errors import InputError
 from helpers.jobs.job import OpenJob
-from helpers.settings import studies
 from helpers.settings.config import CLASSIFYING
-from helpers.sources.records import Corpus
 
 
 def usable_rows(job: OpenJob, corpus: Corpus, rows: pd.DataFrame, dropped: Counter[str]) -> None:
     dataset = job.coordinates["dataset"]
-    if studies.has_a_release(job.study, dataset):
+    if policy.has_a_release(job.study, dataset):
         plausible.check_no_guesses(corpus)
     reading(job, dataset, rows, dropped)
     if rows.label.nunique() < 1 + (job.study.task in CLASSIFYING):

@@ -6,11 +6,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
 from typing import Any
 
-from entleak.readers import annotations, enron, plausible, tags
-from helpers.errors import InputError
-from helpers.sources import files, limits
-from helpers.sources.records import (
-    PAIR_MARK,
+from entleak.readers import annotations, enron, plausible, table_limits, tags
+from entleak.readers.records import (
     Corpus,
     Dropped,
     Fields,
@@ -21,6 +18,9 @@ from helpers.sources.records import (
     Rows,
     Table,
 )
+from helpers.errors import InputError
+from helpers.settings.config import PAIR_MARK
+from helpers.sources import files
 
 TEXT_NAMES = ["text", "cleaned_text", "body", "content", "message", "description", "sentence"]
 LABEL_NAMES = ["label", "labels", "class", "category", "topic", "target"]
@@ -95,7 +95,7 @@ def _fields(row: dict[str, Any], origin: str) -> Fields:
             if value not in (None, "", []) and value == value:
                 value = files.decode(value, "utf-8") if isinstance(value, bytes) else value
                 values.append(value if isinstance(value, str) else str(value))
-                limits.check_cell(origin, values[-1])
+                table_limits.check_cell(origin, values[-1])
     return found
 
 
@@ -108,7 +108,7 @@ class _Columns:
         self.cells: Fields = {}
         self.first: list[Fields] = []
         self.rows, cause = 0, ""
-        for row in limits.sampled(table(None), _SAMPLE_ROWS):
+        for row in table_limits.sampled(table(None), _SAMPLE_ROWS):
             if isinstance(row, Dropped):
                 cause = f" ({row.reason})"
                 continue
@@ -117,7 +117,7 @@ class _Columns:
             self.first += [fields := _fields(row, origin)][: 1000 - len(self.first)]
             for name, values in fields.items():
                 self.cells.setdefault(name, []).append(" ".join(values))
-            limits.check_columns(origin, len(self.cells))
+            table_limits.check_columns(origin, len(self.cells))
         if not self.rows:
             raise InputError(f"{origin} has no rows that can be read{cause}.")
         self.names = list(self.cells)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from entleak.readers import (
+    archives,
     blogs,
     columns,
     enron,
@@ -17,12 +18,15 @@ from entleak.readers import (
     lines,
     mailboxes,
     plausible,
+    synthetic,
+    table_limits,
     tables,
+    web,
     workbooks,
 )
+from entleak.readers.records import SPLITS, Corpus, Dropped, Reading, Record, Rows, reading_from
 from helpers.errors import InputError
-from helpers.sources import catalog, files, hub_datasets, limits, synthetic, web
-from helpers.sources.records import SPLITS, Corpus, Dropped, Reading, Record, Rows, reading_from
+from helpers.sources import catalog, files, hub_datasets
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SPLIT_FILE = re.compile(rf"(?i)({'|'.join(SPLITS)})(\.|-\d)")
@@ -56,7 +60,7 @@ def _checked(rows: Rows, origin: str, guard: Any) -> Rows:
     count, dropped, persons, trained = 0, Counter[str](), dict[str, str](), set[str]()
     with guard():
         for count, row in enumerate(rows, 1):
-            limits.check_rows(origin, count)
+            table_limits.check_rows(origin, count)
             if isinstance(row, Record) and row.split == "train":
                 trained.add(row.label)
             elif (
@@ -114,7 +118,7 @@ def _open(location: str, reading: Reading, name: str) -> Corpus:
         mails = (Record(mail.text, mail.label) for mail in synthetic.corpus())
         return Corpus("synthetic mail", "table", mails)
     if location.startswith(catalog.HUB) or hub_datasets.is_saved_dataset(path):
-        form, parts = "datasets", hub_datasets.tables(location)
+        form, parts = "datasets", tables.hub_tables(location)
     elif not path.exists():
         raise InputError(f"{path} does not exist.")
     elif path.is_dir():
@@ -165,7 +169,7 @@ def _from_members(path: Path, reading: Reading, name: str) -> Corpus:
     if reading.task not in ("classification", "masked_lm"):
         raise InputError(f"The task `{reading.task}` needs a table, and {path} is none.")
     kinds = set()
-    for member, content in itertools.islice(files.members(path), 100):
+    for member, content in itertools.islice(archives.members(path), 100):
         if blogs.topic_of(member):
             return Corpus("blog posts, XML files", "blog", blogs.read_blog_files(path))
         # Only a mailbox is ever past the size limit.

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from entleak.readers import columns, grids
+from entleak.readers import columns, grids, table_limits
 from entleak.readers.grids import Cells
+from entleak.readers.records import Reading, Table
 from helpers.errors import InputError
 from helpers.sources import files, limits
-from helpers.sources.records import Reading, Table
 
 _SEPARATORS = ",\t;|"
 QUOTES: dict[str, dict[str, Any]] = {
@@ -67,8 +67,8 @@ def _scan(path: Path, encoding: str, separator: str, quotes: str, strict: bool =
                 spanning = line
             line = reader.line_num + 1
             widths[len(row)] += 1
-            if count > limits.ROWS + 1:  # One may be the header.
-                limits.check_rows(path, count)
+            if count > table_limits.ROWS + 1:  # One may be the header.
+                table_limits.check_rows(path, count)
     except csv.Error:
         return _Scan(line, spanning, widths)
     return _Scan(None, spanning, widths)

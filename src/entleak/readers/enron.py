@@ -4,8 +4,9 @@ import re
 from email.parser import HeaderParser
 from pathlib import Path, PurePosixPath
 
+from entleak.readers import archives
+from entleak.readers.records import Dropped, Record, Rows
 from helpers.sources import files
-from helpers.sources.records import Dropped, Record, Rows
 
 _HEADER = re.compile(r"(?im)^(message-id|from|date|subject):")
 # Exchange puts this line among the headers, where it would seem to end them.
@@ -33,5 +34,5 @@ def parse_mail(content: str, name: PurePosixPath) -> Record | Dropped:
 
 
 def read_mail_files(path: Path) -> Rows:
-    for name, content in files.members(path):
+    for name, content in archives.members(path):
         yield Dropped("too large") if content is None else parse_mail(files.decode(content), name)

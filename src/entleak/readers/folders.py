@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
-from entleak.readers import enron, mailboxes
+from entleak.readers import archives, enron, mailboxes, table_limits
+from entleak.readers.records import SPLITS, Dropped, Reading, Record, Rows
 from helpers.sources import catalog, files, limits
-from helpers.sources.records import SPLITS, Dropped, Reading, Record, Rows
 
 _TEXT_SUFFIXES = (".txt", ".text", ".md")
 _MAILDIR_PARTS = ("cur", "new", "tmp")
@@ -48,7 +48,7 @@ def _members(path: Path) -> Iterator[tuple[PurePosixPath, bytes | Path | None]]:
     for file in catalog.files_in(path):
         name = PurePosixPath(file.relative_to(path).as_posix() if path.is_dir() else file.name)
         if files.is_archive(file) and file.suffix.lower() not in (".docx", ".xlsx", ".pptx"):
-            yield from files.members(file)
+            yield from archives.members(file)
         elif kind_of(name, files.head(file, 20_000)) == "mbox":
             yield name, file
         else:
@@ -107,7 +107,7 @@ def read(path: Path, reading: Reading) -> Rows:
                 yield row
             else:
                 found.append((folders, kind, row))
-                limits.check_rows(path, len(found))
+                table_limits.check_rows(path, len(found))
     # A mailbox's name is its class, as a folder's is for the files in it.
     every = {(*folders, row.label) if kind == "mbox" else folders for folders, kind, row in found}
     depth = _root(every)

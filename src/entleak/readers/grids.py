@@ -7,10 +7,9 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from statistics import median
 
-from entleak.readers import columns
+from entleak.readers import columns, table_limits
+from entleak.readers.records import Dropped, Reading, TableRows
 from helpers.errors import InputError
-from helpers.sources import limits
-from helpers.sources.records import Dropped, Reading, TableRows
 
 Cells = list[str]
 SAMPLE_ROWS = 1000
@@ -101,10 +100,10 @@ def named_rows(
     notes: list[str],
 ) -> TableRows:
     rows = filled(cells)
-    sample = list(limits.sampled(rows, SAMPLE_ROWS))
+    sample = list(table_limits.sampled(rows, SAMPLE_ROWS))
     if not sample:
         return
-    limits.check_columns(path, max(map(len, sample)))
+    table_limits.check_columns(path, max(map(len, sample)))
     skipped, header = _top(sample, reading, path)
     if not header or known_header(sample, reading) is None:
         guess = " (guessed)" * (reading.header is None)

@@ -3,10 +3,11 @@
 import re
 from pathlib import Path
 
-from entleak.readers import annotations, tags
+from entleak.readers import annotations, table_limits, tags
+from entleak.readers.records import Corpus, Dropped, Reading, Record
 from helpers.errors import InputError
 from helpers.sources import files, limits
-from helpers.sources.records import Corpus, Dropped, Reading, Record
+from helpers.sources.files import file_encoding
 
 _PREFIXED = re.compile(r"(?<!\S)__label__(\S+)")
 _TABLE = re.compile(r'PAR1|(\[\s*)?\{\s*"')  # Parquet or JSON, whatever the file is called.
@@ -32,9 +33,9 @@ def open_lines(path: Path, reading: Reading) -> Corpus | None:
     may_be_conll = reading.task == "tagging" and "\0" not in start and not files.is_archive(path)
     if not (is_prefixed or is_plain or may_be_conll) or _TABLE.match(start):
         return None
-    if path.stat().st_size > limits.TABLE_BYTES:
-        raise limits.too_large(path, "a text file", limits.TABLE_BYTES)
-    encoding, notes = files.stated_encoding(path, reading.encoding)
+    if path.stat().st_size > table_limits.TABLE_BYTES:
+        raise limits.too_large(path, "a text file", table_limits.TABLE_BYTES)
+    encoding, notes = stated_encoding(path, reading.encoding)
     lines = filter(str.strip, files.lines(path, encoding))
     if may_be_conll:
         if found := tags.open_conll(path, encoding, reading):
@@ -43,3 +44,11 @@ def open_lines(path: Path, reading: Reading) -> Corpus | None:
     if is_prefixed:
         return Corpus("fastText", "table", (_prefixed(one, reading.task) for one in lines), notes)
     return Corpus("text, a row a line", "table", map(annotations.unlabelled, lines), notes)
+
+
+def stated_encoding(path: Path, given: str | None) -> tuple[str, list[str]]:
+    """With a note for the user, unless the file itself leaves no doubt."""
+    if given:
+        return given, [f"read as {given}"]
+    found = file_encoding(path)
+    return found, [f"read as {found} (guessed)"] * (not found.startswith("utf"))

@@ -11,9 +11,9 @@ import webencodings
 from bs4 import BeautifulSoup
 
 from entleak.readers import enron
+from entleak.readers.records import Dropped, Reading, Record
 from helpers.errors import InputError
 from helpers.sources import files, limits
-from helpers.sources.records import Dropped, Reading, Record
 
 _SEPARATOR = re.compile(rb"From \S+ .*\d:\d\d.*\d{4}")
 _UNDATED = re.compile(rb"From \S*\s*\n[\w-]+: ")

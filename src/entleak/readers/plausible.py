@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from entleak.readers.records import Corpus, Reading
 from helpers.errors import OVERRULE, InputError
-from helpers.sources.records import Corpus, Reading
 
 # What a corpus's own rules leave out, and what is no row of it at all.
 _EXPECTED = {

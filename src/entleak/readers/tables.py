@@ -8,10 +8,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from entleak.readers import columns, delimited, grids, workbooks
+from entleak.readers import columns, delimited, grids, table_limits, workbooks
+from entleak.readers.lines import stated_encoding
+from entleak.readers.records import SPLITS, Dropped, Reading, Table, TableRows
 from helpers.errors import InputError
 from helpers.sources import files, hub_datasets, limits
-from helpers.sources.records import SPLITS, Dropped, Reading, Table, TableRows
+from helpers.sources.hub_datasets import open_splits, rows_of
 
 _REFUSED = {
     rb"\xd0\xcf\x11\xe0": "an old or password-protected Office file",
@@ -32,15 +34,15 @@ def refuse_other_forms(path: Path) -> None:
 
 def read_table(path: Path, reading: Reading, notes: list[str]) -> tuple[str, dict[str, Table]]:
     """The file's form, and its table. Only a ready split in JSON has several, by their names."""
-    if path.stat().st_size > limits.TABLE_BYTES:
-        raise limits.too_large(path, "a table", limits.TABLE_BYTES)
+    if path.stat().st_size > table_limits.TABLE_BYTES:
+        raise limits.too_large(path, "a table", table_limits.TABLE_BYTES)
     # Reading this far finds a compression bomb now, and not millions of rows later.
     start = files.head(path, limits.ITEM_BYTES + 1)[: limits.MIB]
     if start.startswith(b"PAR1"):
         return "Parquet", {"": partial(_parquet, path)}
     if workbooks.is_workbook(path):
         return "Excel", {"": partial(workbooks.read_workbook, path, reading, notes)}
-    encoding, stated = files.stated_encoding(path, reading.encoding)
+    encoding, stated = stated_encoding(path, reading.encoding)
     notes += stated
     text, suffix = files.decode(start, encoding).lstrip(), files.suffix(path)
     if not text:
@@ -53,7 +55,9 @@ def read_table(path: Path, reading: Reading, notes: list[str]) -> tuple[str, dic
     named_lines = suffix in (".jsonl", ".ndjson") and not re.match(r"\[\s*\{", text)
     if named_lines or re.match(r"\{[^\r\n]*\}[^\S\r\n]*[\r\n]\s*\{", text):
         lines = filter(str.strip, files.lines(path, encoding))
-        limits.check_rows(path, sum(1 for _ in itertools.islice(lines, limits.ROWS + 1)))
+        table_limits.check_rows(
+            path, sum(1 for _ in itertools.islice(lines, table_limits.ROWS + 1))
+        )
         return "JSON Lines", {"": lambda _: _json_lines(path, encoding)}
     if suffix == ".json" or re.match(r"\[\s*[\[{\]]|\{", text):
         parts = _parts(_json(path, encoding), notes)
@@ -67,10 +71,10 @@ def _parquet(path: Path, wanted: Collection[str] | None) -> TableRows:
 
     try:
         file = pyarrow.parquet.ParquetFile(path)
-        limits.check_rows(path, file.metadata.num_rows)
+        table_limits.check_rows(path, file.metadata.num_rows)
         groups = map(file.metadata.row_group, range(file.num_row_groups))
         limits.check_unpacked(path, sum(g.total_byte_size for g in groups), path.stat().st_size)
-        features = hub_datasets.features_in(file.schema_arrow)
+        features = features_in(file.schema_arrow)
         for batch in file.iter_batches(64, columns=wanted):
             yield from (hub_datasets.with_class_names(row, features) for row in batch.to_pylist())
     except (pyarrow.ArrowException, OSError, ValueError, LookupError):
@@ -152,7 +156,7 @@ def _as_row(value: Any) -> dict[str, Any] | Dropped:
 def _json_rows(
     rows: list[Any], reading: Reading, path: Path, notes: list[str], wanted: Collection[str] | None
 ) -> TableRows:
-    limits.check_rows(path, len(rows))
+    table_limits.check_rows(path, len(rows))
     dropped = [row for row in rows if isinstance(row, Dropped)]
     lists = [row for row in rows if isinstance(row, list)]
     if lists and len(lists) + len(dropped) == len(rows):
@@ -167,3 +171,16 @@ def _json_lines(path: Path, encoding: str) -> TableRows:
             yield _as_row(_loads(line.lstrip("\ufeff")))
         except (ValueError, RecursionError):
             yield _as_row(None)
+
+
+def features_in(schema: Any) -> Any:
+    """A Parquet file that `datasets` wrote keeps the names of its classes in its schema."""
+    if b"ClassLabel" not in (schema.metadata or {}).get(b"huggingface", b""):
+        return {}
+    import datasets
+
+    return datasets.Features.from_arrow_schema(schema)
+
+
+def hub_tables(location: str) -> dict[str, Table]:
+    return {k: partial(rows_of, split, location) for k, split in open_splits(location).items()}

@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from entleak.readers.records import Corpus, Dropped, Reading, Record, Rows
 from helpers.errors import InputError
 from helpers.names.tagged import TAG
 from helpers.sources import files
-from helpers.sources.records import Corpus, Dropped, Reading, Record, Rows
 
 WORD_NAMES = ["tokens", "words", "token", "word"]
 TAG_NAMES = ["ner_tags", "tags", "labels", "ner", "ner_tag", "tag", "spans", "entities", "label"]

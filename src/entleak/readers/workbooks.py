@@ -10,11 +10,11 @@ from datetime import datetime, time
 from pathlib import Path
 from typing import Any
 
-from entleak.readers import grids
+from entleak.readers import grids, table_limits
 from entleak.readers.grids import Cells
+from entleak.readers.records import Dropped, Reading, TableRows
 from helpers.errors import InputError
 from helpers.sources import files, limits
-from helpers.sources.records import Dropped, Reading, TableRows
 
 _ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
 _SHEET_ROWS = 2**20
@@ -64,7 +64,7 @@ def _rows(path: Path, reading: Reading, notes: list[str]) -> TableRows:
         sheets = []
         for number, sheet in enumerate(written.worksheets, 1):
             rows = grids.filled(_cells(sheet, computed[sheet.title]))
-            if sample := list(limits.sampled(rows, grids.SAMPLE_ROWS)):
+            if sample := list(table_limits.sampled(rows, grids.SAMPLE_ROWS)):
                 rank = sheet.sheet_state == "visible", sum(len("".join(row)) for row in sample)
                 name = f"`{sheet.title}`" if reading.revealing else str(number)
                 sheets.append((rank, name, sample, itertools.chain(sample, rows)))

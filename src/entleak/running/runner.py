@@ -15,6 +15,7 @@ from tqdm import tqdm
 from entleak.planning import preflight
 from entleak.planning.estimates import costs, duration
 from entleak.planning.plan import Plan
+from entleak.running import job_states
 from entleak.running.cluster import Cluster
 from entleak.running.workers import (
     Failure,
@@ -27,8 +28,7 @@ from entleak.running.workers import (
 )
 from helpers.errors import InputError, JobError
 from helpers.jobs.coordinates import NOTEBOOKS, ROLES, Job
-from helpers.settings import studies
-from helpers.storage import store
+from helpers.settings import remembering
 
 
 def jobs_until(plan: Plan, until: str | None) -> list[Job]:
@@ -64,7 +64,7 @@ class Run:
         self.running: dict[Future, tuple[Job, Worker | Cluster, float]] = {}
         self.ended = self._blocked = 0
         self._announced: set[Job] = set()
-        self.study_file = studies.remember(plan.study, plan.store)
+        self.study_file = remembering.remember(plan.study, plan.store)
         self.idle: list[Worker | Cluster]
         if scheduler:
             self.idle = [Cluster(scheduler, _kernel_settings(plan, shares_cores=True))] * len(jobs)
@@ -89,7 +89,7 @@ class Run:
     def _taken(self, job: Job) -> bool:
         """Is another run on the same folder working on this job?"""
         folder = self.plan.folder(job)
-        taken = folder is not None and store.is_locked(folder)
+        taken = folder is not None and job_states.is_locked(folder)
         if taken and job not in self._announced:
             self._announced.add(job)
             tqdm.write(f"{job}: another run or an open notebook has it, so waiting")
@@ -129,7 +129,7 @@ class Run:
         took = duration(time.monotonic() - started)
         if failure:
             self.failures.append(failure)
-            store.record_failure(folder, failure.message)
+            job_states.record_failure(folder, failure.message)
             self._report(job, f"FAILED after {took}")
         else:
             self.plan.make_current()
@@ -202,7 +202,7 @@ def run_early(plan: Plan, job: Job) -> Path:
     if not plan.finished(job):
         [worker] = _local_workers(plan, 1)
         with closing(worker):
-            task = Task.of(plan, job, studies.remember(plan.study, plan.store))
+            task = Task.of(plan, job, remembering.remember(plan.study, plan.store))
             if failure := worker.submit(task).result():
                 raise (InputError if failure.bad_input else JobError)(failure.message)
     found = plan.finished(job)

@@ -17,7 +17,7 @@ from entleak.planning.plan import Plan
 from helpers.jobs.coordinates import Job
 from helpers.jobs.saving import Handover
 from helpers.settings import layout
-from helpers.storage import store
+from helpers.storage import writing
 
 if TYPE_CHECKING:
     from entleak.running.kernels import Kernel
@@ -161,7 +161,7 @@ class Worker:
         )
 
         # Two runs on one folder may start the same job, and must not write to the same notebook.
-        executing = store.temporary_for(task.executed)
+        executing = writing.temporary_for(task.executed)
         try:
             self._kernel = self._kernel or Kernel(self._environment)
             if not self._closing:

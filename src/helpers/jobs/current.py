@@ -8,9 +8,10 @@ from typing import Any
 
 from helpers.errors import InputError
 from helpers.jobs.coordinates import COORDINATES, NOTEBOOKS, Job
-from helpers.settings import studies
+from helpers.settings import recipes, studies
 from helpers.settings.config import Study
-from helpers.storage.store import Manifest, Store, publish, whole_manifest
+from helpers.storage.manifests import Manifest, whole_manifest
+from helpers.storage.store import Store, publish
 
 
 @dataclass(frozen=True)
@@ -155,7 +156,7 @@ class Current:
 
     def _order_in_stage(self, job: Job) -> list[int]:
         study = self.study
-        setups = [*study.setups, *studies.trained_setups(study)]  # A grid's points come last.
+        setups = [*study.setups, *recipes.trained_setups(study)]  # A grid's points come last.
         listed = [study.datasets, setups, study.seeds, [*study.generation.prompts, "informed"]]
         values = [job.dataset, job.setup, job.seed, job.prompt]
         places = [_place_in(*pair) for pair in zip(listed, values, strict=True)]

@@ -17,10 +17,11 @@ from helpers.jobs.coordinates import Job
 from helpers.jobs.current import Current, Result
 from helpers.jobs.inputs import Inputs, pretrained_of
 from helpers.models.hub import Pretrained
-from helpers.settings import layout, studies
+from helpers.settings import layout, recipes, studies
 from helpers.settings.config import Recipe, Study
 from helpers.sources import catalog
-from helpers.storage.store import Manifest, Store
+from helpers.storage.manifests import Manifest
+from helpers.storage.store import Store
 
 _LIBRARIES = ("torch", "transformers", "opacus", "peft", "spacy", "numpy", "pandas", "scipy")
 
@@ -47,7 +48,7 @@ class OpenJob(ABC):
 
     @property
     def recipe(self) -> Recipe:
-        return studies.recipe(self.study, str(self.job.dataset), str(self.job.setup))
+        return recipes.recipe(self.study, str(self.job.dataset), str(self.job.setup))
 
     @cached_property
     def pretrained(self) -> Pretrained:
@@ -96,8 +97,8 @@ class OpenJob(ABC):
 
     def missing(self, needed: Job) -> InputError:
         """The error that says which notebook to run first."""
-        if needed.stage == "finetune" and needed.setup in studies.trained_setups(self.study):
-            stage = studies.stage_of(self.study, str(needed.dataset), str(needed.setup))
+        if needed.stage == "finetune" and needed.setup in recipes.trained_setups(self.study):
+            stage = recipes.stage_of(self.study, str(needed.dataset), str(needed.setup))
             needed = replace(needed, stage=stage)
         which = []
         if needed.dataset and len(self.study.datasets) > 1:

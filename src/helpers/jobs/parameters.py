@@ -8,7 +8,7 @@ from helpers.errors import InputError
 from helpers.jobs.coordinates import COORDINATES, Job
 from helpers.jobs.steps import Step
 from helpers.progress import is_in_jupyterlab
-from helpers.settings import layout, studies
+from helpers.settings import layout, recipes, studies, yaml_files
 from helpers.settings.config import Study
 from helpers.storage.store import Store
 
@@ -33,7 +33,7 @@ def check_names(step: Step, parameters: Parameters) -> None:
         is_plain_value = isinstance(value, str | int | float | list | dict)
         if name in known or not (is_plain_value and name.islower() and name[0] != "_"):
             continue
-        hint = studies.suggestion(name, known)
+        hint = yaml_files.suggestion(name, known)
         if hint or not is_in_jupyterlab():  # A reader may have variables of their own.
             raise InputError(f"{Job(step.stage).notebook} has no parameter `{name}`{hint}.")
 
@@ -86,8 +86,8 @@ def _check_unchanged(in_file: Study, as_run: Study) -> None:
 def chosen_jobs(step: Step, study: Study, parameters: Parameters) -> list[Job]:
     """The study's jobs for this notebook. A coordinate that is None leaves all of its values."""
     jobs, setup = step.jobs(study), parameters.get("setup")
-    if "trainable" in step.parameters and setup in studies.trained_setups(study):
-        maker = Job(studies.stage_of(study, next(iter(study.datasets)), setup))
+    if "trainable" in step.parameters and setup in recipes.trained_setups(study):
+        maker = Job(recipes.stage_of(study, next(iter(study.datasets)), setup))
         if setup not in {job.setup for job in jobs}:
             raise InputError(f"`{setup}` is the work of {layout.inside(maker.notebook)}.")
     if not jobs:
@@ -118,7 +118,7 @@ def changes_from(step: Step, job: Job, parameters: Parameters) -> list[str]:
     changes = []
     for name, value in values.items():
         is_typed_list = isinstance(value, str) and value.startswith("[")  # As `-p` gives one.
-        text = value if is_typed_list else studies.as_value(value)
+        text = value if is_typed_list else yaml_files.as_value(value)
         changes.append(f"{step.parameters[name].format(**job.coordinates)}={text}")
     return changes
 

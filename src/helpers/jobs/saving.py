@@ -18,9 +18,10 @@ from helpers.jobs.current import Current, Result
 from helpers.jobs.job import OpenJob
 from helpers.jobs.parameters import with_changes
 from helpers.progress import HANDOVER
-from helpers.settings import studies
-from helpers.storage import store as files
-from helpers.storage.store import Manifest, Store
+from helpers.settings import recipes, remembering, studies
+from helpers.storage import manifests, writing
+from helpers.storage.manifests import Manifest
+from helpers.storage.store import Store
 
 _MARKS = ("by_hand", "is_edited", "changes", "changed")
 
@@ -57,15 +58,15 @@ class BatchJob(OpenJob):
         super().__init__(job, current.study, current, store)
         self._handover, self._home = handover, Path(handover.folder)
         self._take_lock()
-        if files.whole_manifest(self._home) and not handover.again:
+        if manifests.whole_manifest(self._home) and not handover.again:
             self.give_up()
             raise AlreadyDone
-        files.discard_outputs(self.folder)
+        manifests.discard_outputs(self.folder)
         self._started = time.monotonic()
 
     def _take_lock(self) -> None:
         self.give_up()
-        lock = files.lock(self._home)
+        lock = writing.lock(self._home)
         try:
             lock.acquire(timeout=0)
         except Timeout:
@@ -92,7 +93,7 @@ class BatchJob(OpenJob):
 
     @property
     def folder(self) -> Path:
-        return files.partial(self._home)
+        return writing.partial(self._home)
 
     @property
     def scratch(self) -> Path:
@@ -106,10 +107,10 @@ class BatchJob(OpenJob):
     def _save(self, manifest: Manifest) -> None:
         is_edited = self._handover.is_edited
         if is_edited:  # An edit that changes no output, such as a look at a table, leaves no mark.
-            same = files.folders_holding(files.digests_in(self.folder), beside=self._home)
+            same = manifests.folders_holding(manifests.digests_in(self.folder), beside=self._home)
             is_edited = not any(_is_ours(Result.at(folder)) for folder in same)
         manifest |= {"settings": self._handover.settings, "is_edited": is_edited}
-        files.seal(self._home, manifest, self.folder)
+        manifests.seal(self._home, manifest, self.folder)
         self.give_up()
         self.stored = self._home
 
@@ -147,12 +148,12 @@ class HandJob(OpenJob):
             self._home = self.store.job_folder(
                 self.job.stage, self.coordinates, secrets.token_hex(8)
             )
-            self._lock = files.lock(self._home)  # So that `entleak clean` leaves it alone.
+            self._lock = writing.lock(self._home)  # So that `entleak clean` leaves it alone.
             self._lock.acquire()
-            files.partial(self._home).mkdir()
+            writing.partial(self._home).mkdir()
             if self.stored:  # The last cells are running again, and expect what the others wrote.
-                shutil.copytree(self.stored, files.partial(self._home), dirs_exist_ok=True)
-        return files.partial(self._home)
+                shutil.copytree(self.stored, writing.partial(self._home), dirs_exist_ok=True)
+        return writing.partial(self._home)
 
     @property
     def scratch(self) -> Path:
@@ -167,7 +168,7 @@ class HandJob(OpenJob):
     def _save(self, manifest: Manifest) -> None:
         name = self.study.name
         if self.job.stage == "preprocess":
-            studies.start_run(self.current.study, self.store)
+            remembering.start_run(self.current.study, self.store)
         now = Current.of(name, self.store)
         if now.study != self.current.study:
             raise InputError(f"Study `{name}` was started anew meanwhile. Run all cells again.")
@@ -179,10 +180,10 @@ class HandJob(OpenJob):
 
     def _keep(self, now: Current, manifest: Manifest) -> Path:
         """The result's folder. If it equals one that is stored, that one stands for it."""
-        written = files.digests_in(self.folder)
+        written = manifests.digests_in(self.folder)
         assert self._home
         unchanged = [r for r in now.stored if r.job == self.job and r.digests == written]
-        equal = filter(None, map(Result.at, files.folders_holding(written, beside=self._home)))
+        equal = filter(None, map(Result.at, manifests.folders_holding(written, beside=self._home)))
         # One of a batch comes first, so that undoing an edit brings the original back.
         others = sorted((r for r in equal if "inputs" in r.manifest), key=_is_ours, reverse=True)
         for result in [*unchanged, *others]:
@@ -193,9 +194,9 @@ class HandJob(OpenJob):
         marks = {"by_hand": True, "changes": self._changes, "changed": self._changed}
         for result in unchanged:  # Only its inputs are new, so no caption should change.
             marks = {key: result.manifest[key] for key in _MARKS if key in result.manifest}
-        is_trained = self.job.setup in studies.trained_setups(self.study)
+        is_trained = self.job.setup in recipes.trained_setups(self.study)
         settings = {"recipe": self.recipe.model_dump()} if is_trained else {}
-        files.seal(self._home, {**manifest, **marks, "settings": settings}, self.folder)
+        manifests.seal(self._home, {**manifest, **marks, "settings": settings}, self.folder)
         return self._home
 
     def _leave_folder(self) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from helpers.progress import track
-from helpers.storage import store
+from helpers.storage import writing
 
 
 def in_shards(
@@ -18,9 +18,9 @@ def in_shards(
     for goal in track([*range(size, count, size), count], "batches of samples"):
         while start < goal:
             path = folder / f"{start}.parquet"
-            if not store.is_intact(path):
+            if not writing.is_intact(path):
                 drawn = draw(range(start, goal))
-                with store.checked(path) as temporary:
+                with writing.checked(path) as temporary:
                     drawn.to_parquet(temporary)
             shards.append(pd.read_parquet(path))
             start += len(shards[-1])

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from helpers.jobs.coordinates import Job
-from helpers.settings import studies
+from helpers.settings import recipes
 from helpers.settings.config import AUDITED, Generation, Recipe, Study
 
 
@@ -31,7 +31,7 @@ def each_dataset(study: Study) -> list[tuple]:
 
 def _seeds_of(study: Study, dataset: str, setup: str) -> list[int]:
     """A model from elsewhere exists only once, and so does a copy of it."""
-    is_single = setup == AUDITED or setup in studies.made_by(study, dataset, "restore")
+    is_single = setup == AUDITED or setup in recipes.made_by(study, dataset, "restore")
     return study.seeds[:1] if is_single else study.seeds
 
 
@@ -40,7 +40,7 @@ def models_of(stage: str) -> Callable[[Study], list[tuple]]:
         return [
             (dataset, setup, seed)
             for dataset in study.datasets
-            for setup in studies.made_by(study, dataset, stage)
+            for setup in recipes.made_by(study, dataset, stage)
             for seed in _seeds_of(study, dataset, setup)
         ]
 
@@ -50,7 +50,7 @@ def models_of(stage: str) -> Callable[[Study], list[tuple]]:
 def piles(study: Study) -> list[tuple]:
     if "samples" in study.ready:
         return []
-    controls = studies.positive_controls(study)
+    controls = recipes.positive_controls(study)
     wanted: list[tuple] = []
     for dataset, setup in itertools.product(study.datasets, study.setups):
         seeds, prompts = _seeds_of(study, dataset, setup), study.generation.prompts
@@ -58,7 +58,7 @@ def piles(study: Study) -> list[tuple]:
             seeds = seeds[:1]
         if setup in controls:  # Only the audit reads their samples, and only the naive ones.
             prompts = [prompt for prompt in prompts if prompt == "naive"]
-        if setup not in studies.made_by(study, dataset, "head"):  # A head cannot write.
+        if setup not in recipes.made_by(study, dataset, "head"):  # A head cannot write.
             wanted += itertools.product([dataset], [setup], seeds, prompts)
     return wanted
 

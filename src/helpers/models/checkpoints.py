@@ -11,7 +11,7 @@ import torch
 from helpers.errors import InputError
 from helpers.progress import track
 from helpers.settings.config import Recipe
-from helpers.storage import store
+from helpers.storage import writing
 from helpers.storage.digests import seed_for
 
 
@@ -59,11 +59,11 @@ class Epochs:
     def _save(self) -> None:
         if self._path:
             states = [part.state_dict() for part in self._parts]
-            with store.checked(self._path) as temporary:
+            with writing.checked(self._path) as temporary:
                 torch.save([self._epoch + 1, self.losses, states], temporary)
 
     def _restore(self) -> int:
-        if not (self._path and store.is_intact(self._path)):
+        if not (self._path and writing.is_intact(self._path)):
             return 0
         done, self.losses, states = torch.load(self._path, "cpu", weights_only=True)
         for part, state in zip(self._parts, states, strict=True):

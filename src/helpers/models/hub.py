@@ -20,10 +20,6 @@ _SIZES = [
     "num_hidden_layers n_layers n_layer num_layers",
 ]
 _POSITIONS = "max_position_embeddings n_positions"
-_HEAD = re.compile(
-    r"(^|\.)(predictions|lm_head|generator_lm_head|lm_predictions|vocab_transform|decoder|mlm_head"
-    r"|pred_layer)\."
-)
 
 
 @dataclass(frozen=True)
@@ -57,9 +53,6 @@ class Shape:
         return f"a {self.family!r} model with {sizes}"
 
 
-BERT_BASE = Shape("bert", 768, 12, 28_996, 512)
-
-
 def has_weights(folder: Path) -> bool:
     names = [*WEIGHTS, *(f"{name}.index.json" for name in WEIGHTS)]
     return (folder / "config.json").is_file() and any((folder / name).is_file() for name in names)
@@ -87,27 +80,6 @@ def is_decoder(folder: Path) -> bool:
     """Whether it was saved as a causal language model. XLM's `WithLMHeadModel` is a masked one."""
     saved_as = read_json(folder / "config.json").get("architectures") or []
     return any(re.search(r"(ForCausalLM|(?<!With)LMHeadModel)$", str(name)) for name in saved_as)
-
-
-def refuse_decoder(folder: Path) -> None:
-    if is_decoder(folder):
-        raise InputError(
-            "That model is a decoder, like GPT-2, and the audit and repair are for encoders. The "
-            "paper's study takes a decoder, as in: entleak run starter --set model=NAME"
-        )
-
-
-def may_have_language_head(folder: Path) -> bool:
-    """From the names of its weights, where those can be read without torch."""
-    from safetensors import SafetensorError, safe_open
-
-    if is_decoder(folder):
-        return True
-    try:
-        with safe_open(folder / WEIGHTS[0], "numpy") as stored:
-            return any(map(_HEAD.search, stored.keys()))
-    except (OSError, SafetensorError):
-        return True
 
 
 def revision(folder: Path) -> str | None:

@@ -146,11 +146,6 @@ def weights_named(model: Any, pattern: str) -> list[nn.Parameter]:
     return matching
 
 
-def output_layer(classifier: Any) -> nn.Linear:
-    inside = set(classifier.base_model.modules())
-    return [m for m in classifier.modules() if isinstance(m, nn.Linear) and m not in inside][-1]
-
-
 def native_classifier(base: Pretrained, classes: int, **settings: Any) -> Any:
     kind = model_class(base)
     return kind.from_pretrained(
@@ -207,34 +202,3 @@ def load_classifier(base: Pretrained, changes: Path) -> Any:
     classifier = _untrained(base, facts | {"classes": classes})
     classifier.load_state_dict(classifier.state_dict() | tensors)
     return classifier.eval()
-
-
-def as_native(classifier: Any, base: Pretrained, classes: list[str]) -> Any:
-    """The classifier as an ordinary model of its base's family, with these output names."""
-    settings = getattr(classifier, "own_settings", {})
-    native = native_classifier(base, len(classes), id2label=dict(enumerate(classes)), **settings)
-    native.config.label2id = {name: index for index, name in enumerate(classes)}
-    trained = classifier.state_dict()
-    if classifier.config.model_type != native.config.model_type:
-        trained = families.native_weights(trained, native)
-    with_rows(native, classifier.config.vocab_size).load_state_dict(trained)
-    return native
-
-
-def export(
-    classifier: Any, base: Pretrained, classes: list[str], max_length: int, folder: Path
-) -> None:
-    as_native(classifier, base, classes).save_pretrained(folder)
-    save_tokenizer(base, max_length, folder)
-    # sentence-transformers would answer with the encoder's states. Without modules, it refuses.
-    (folder / "modules.json").write_text("[]\n")
-
-
-def save_tokenizer(base: Pretrained, max_length: int, folder: Path) -> None:
-    tokenizer = load_tokenizer(base)
-    tokenizer.model_max_length = max_length
-    # Length and side may stand in the settings that it was loaded with too.
-    tokenizer.init_kwargs.pop("max_length", None)
-    tokenizer.init_kwargs["truncation_side"] = tokenizer.truncation_side
-    tokenizer.backend_tokenizer.no_truncation()
-    tokenizer.save_pretrained(folder)

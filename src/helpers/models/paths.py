@@ -7,18 +7,17 @@ from typing import Any
 import torch
 
 from helpers.errors import InputError
-from helpers.models import loading, private
+from helpers.models import private
 from helpers.models.decoders import CachedPredictor
 from helpers.models.fast.encoder import FastEncoder
 from helpers.models.fast.networks import LastLayerNetwork, below_last_layer
 from helpers.models.fast.packing import PackedEncoder, PackedPredictor
 from helpers.models.fast.predictors import ExactPredictor, WindowedPredictor
-from helpers.models.hardware import Machine, choose_machine
-from helpers.models.hub import Pretrained
+from helpers.models.hardware import Machine
 from helpers.models.network import Network
 from helpers.models.plain import SECOND_SEGMENT_AFTER, PlainEncoder, PlainPredictor
 from helpers.models.protocols import Encoder, Predictor, Sequences
-from helpers.settings.config import Hardware, Recipe
+from helpers.settings.config import Recipe
 
 
 def _is_fast(model: Any, machine: Machine) -> bool:
@@ -53,16 +52,6 @@ def network_for(
     private.check(classifier, list(longest), machine)
     # The fast encoder lays texts end to end, so Opacus would clip each token and not each text.
     return Network(PlainEncoder(classifier, machine), sequences, divides=False)
-
-
-def check_private(base: Pretrained, recipe: Recipe) -> None:
-    """Refuse now a family that `network_for` would refuse when DP's turn came."""
-    classifier = loading.new_classifier(base, 2, recipe)
-    classifier.base_model.requires_grad_(False)
-    loading.layers(classifier)[-1].requires_grad_(True)
-    text = loading.load_tokenizer(base)("This text is longer than three tokens.").input_ids
-    machine = choose_machine(Hardware(device="cpu", fast_path=False))
-    network_for(classifier, [text], recipe, machine, Path())
 
 
 def predictor_for(

@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterator, Sequence
 from functools import cache
 from importlib import metadata
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from helpers.errors import InputError
 from helpers.models import hub
 from helpers.names import token_classifier
 from helpers.progress import track
-from helpers.storage import digests, store
+from helpers.storage import digests, writing
 
 DEFAULT_MODEL, DEFAULT_VERSION = "en_core_web_sm", "3.8.0"
 _RELEASE = f"{DEFAULT_MODEL}-{DEFAULT_VERSION}"
@@ -38,30 +37,6 @@ def package_revision(package: str) -> str:
     if version is None:
         raise InputError(f"The tagger {package} is neither a folder nor an installed spaCy model.")
     return f"{package}-{version}"
-
-
-def check(model: str, types: Sequence[str]) -> None:
-    """Refuse a missing model, and an entity type that the model does not know."""
-    folder = Path(model)
-    if token_classifier.is_one(model):  # It may know only some of spaCy's types.
-        cached = hub.cached_folder(model)
-        if cached and types and set(types).isdisjoint(known := token_classifier.types(cached)):
-            raise InputError(f"`entities.types`: {model} knows none. It has: {', '.join(known)}.")
-        return
-    if not folder.is_dir():
-        package_revision(model)
-        module = find_spec(model) if model.isidentifier() else None
-        if module is None or module.origin is None:
-            return
-        folder = Path(module.origin).parent
-    if not (folder / "meta.json").is_file():
-        raise InputError(f"The tagger's folder {folder} holds no spaCy model.")
-    labels = json.loads((folder / "meta.json").read_text(encoding="utf-8")).get("labels", {})
-    known = sorted({*labels.get("ner", []), *labels.get("entity_ruler", [])})
-    if unknown := [kind for kind in types if kind not in known]:
-        raise InputError(
-            f"`entities.types`: {model} knows no {unknown[0]}. It has: {', '.join(known)}."
-        )
 
 
 def needs_capitals(tagger: Any) -> bool:
@@ -134,8 +109,8 @@ def _spans(pipeline: Any, texts: Sequence[str]) -> Iterator[Mention]:
 
 
 def _kept_spans(pipeline: Any, texts: Sequence[str], folder: Path) -> list[Mention]:
-    if not store.is_intact(path := folder / f"tagged-{digests.of_value(texts)[:16]}.json"):
-        with store.checked(path) as temporary:
+    if not writing.is_intact(path := folder / f"tagged-{digests.of_value(texts)[:16]}.json"):
+        with writing.checked(path) as temporary:
             temporary.write_text(json.dumps(list(_spans(pipeline, texts))))
     return list(json.loads(path.read_text()))
 

@@ -15,8 +15,8 @@ from joblib import cpu_count
 
 from helpers.errors import InputError
 from helpers.progress import track
-from helpers.sources import catalog, files, hub_datasets, synthetic
-from helpers.storage import digests, store
+from helpers.sources import catalog, files, hub_datasets
+from helpers.storage import digests, writing
 
 BLOCK = 1 << 20
 SHARD_BYTES = 1 << 28
@@ -87,7 +87,7 @@ def _file_blocks(shard: Shard) -> Iterator[str]:
 
 def blocks(shard: Shard) -> Iterator[str]:
     if shard.location == catalog.EMBEDDED:
-        yield "\n".join(synthetic.public_text())
+        yield "\n".join(catalog.public_text())
     elif shard.split is None:
         yield from (_DOC_TAG.sub("", block) for block in _file_blocks(shard))
     else:
@@ -152,7 +152,7 @@ def scan(shard: Shard, patterns: Sequence[str]) -> tuple[list[str], int]:
 
 def _scan_to_file(shard: Shard, patterns_file: Path, path: Path) -> None:
     found = scan(shard, json.loads(patterns_file.read_text()))
-    with store.checked(path) as temporary:
+    with writing.checked(path) as temporary:
         temporary.write_text(json.dumps(found))
 
 
@@ -168,7 +168,7 @@ def search(entities: Iterable[str], locations: Sequence[str], scratch: Path) -> 
     entities = list(entities)
     patterns = sorted(set(filter(None, map(fold, entities))))
     folder = scratch / f"search-{digests.of_value(patterns)[:16]}"
-    store.write_text(folder / "patterns.json", json.dumps(patterns))
+    writing.write_text(folder / "patterns.json", json.dumps(patterns))
     parts = {
         (location, shard): folder / f"{digests.of_value(vars(shard))[:16]}.json"
         for location in locations
@@ -177,7 +177,7 @@ def search(entities: Iterable[str], locations: Sequence[str], scratch: Path) -> 
     pending = [
         (shard, folder / "patterns.json", path)
         for (_, shard), path in parts.items()
-        if not store.is_intact(path)
+        if not writing.is_intact(path)
     ]
     if len(pending) > 1:
         pool = ProcessPoolExecutor(

@@ -7,8 +7,6 @@ from typing import Annotated, Any, Literal, Self
 import phonenumbers
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from helpers.sources.records import FLAGS, Quotes, TaskName
-
 
 def _not_a_switch(value: Any) -> Any:
     if isinstance(value, bool):
@@ -62,6 +60,11 @@ AUDITED = "audited"
 CLASSIFYING = ("classification", "pairs")
 Cut = Literal["head", "tail", "windows"]
 Sharing = Literal["weights", "probabilities", "labels"]
+FLAGS = ("text", "label", "encoding", "separator", "header", "quotes")
+Quotes = Literal["double", "backslash", "none"]
+TaskName = Literal["classification", "pairs", "multi_label", "tagging", "masked_lm"]
+# Stands between the two halves of a pair, which otherwise travels as one text.
+PAIR_MARK = "␞"
 
 
 class Settings(BaseModel):

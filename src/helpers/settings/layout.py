@@ -3,7 +3,6 @@
 import itertools
 import json
 import os
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -15,7 +14,7 @@ from helpers.errors import InputError
 PACKAGE = Path(__file__).resolve().parents[1]
 # Tells kernels and workers which copies the command that started them chose.
 COPIES = "ENTLEAK_COPIES"
-_MARKER = ".entleak"
+MARKER = ".entleak"
 _chosen: ContextVar[str] = ContextVar("copies")
 
 
@@ -44,7 +43,7 @@ def working_folder() -> Path:
 
 
 def _copies_in(*folders: Path) -> Path | None:
-    return next((folder.resolve() for folder in folders if (folder / _MARKER).is_file()), None)
+    return next((folder.resolve() for folder in folders if (folder / MARKER).is_file()), None)
 
 
 @contextmanager
@@ -89,7 +88,7 @@ def notebook_path(name: str) -> Path:
 
 
 def refuse_old_copies(folder: Path | None = None) -> None:
-    names = (path.relative_to(NOTEBOOKS).as_posix() for path in _notebooks())
+    names = (path.relative_to(NOTEBOOKS).as_posix() for path in bundled_notebooks())
     if (own := folder or copies()) and any(_is_old(own / "notebooks" / n, n) for n in names):
         raise InputError(
             f"The notebooks in {own} are copies from another release of entleak, and do not run "
@@ -98,7 +97,7 @@ def refuse_old_copies(folder: Path | None = None) -> None:
         )
 
 
-def _notebooks() -> list[Path]:
+def bundled_notebooks() -> list[Path]:
     return sorted(NOTEBOOKS.glob("*.ipynb")) + sorted(NOTEBOOKS.glob("[!.]*/*.ipynb"))
 
 
@@ -122,26 +121,3 @@ def params_names(pattern: str) -> list[str]:
     for folder, where in itertools.product(_params_folders(), _with_subfolders(pattern)):
         names.update(path.stem for path in folder.glob(where))
     return sorted(names)
-
-
-def attack_path(name: str) -> Path:
-    if not (path := params_path(f"attacks/{name}.py")).is_file():
-        known = ", ".join(params_names("attacks/*.py"))
-        raise InputError(f"`audit.extra_attacks`: no attack `{name}`. There are: {known}.")
-    return path
-
-
-def copy_out(folder: Path) -> tuple[int, int]:
-    """Copy the notebooks and params, and count the files written and those left as they were."""
-    refuse_old_copies(folder)
-    bundled = [*_notebooks(), *PARAMS.rglob("*.yaml"), *PARAMS.glob("attacks/*.py")]
-    places = {path: folder / path.relative_to(PARAMS.parent) for path in bundled}
-    new = {source: copy for source, copy in places.items() if not copy.exists()}
-    try:
-        for source, copy in new.items():
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source, copy)
-        (folder / _MARKER).write_text("entleak runs the notebooks and params in this folder.\n")
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror}.") from None
-    return len(new), len(bundled) - len(new)

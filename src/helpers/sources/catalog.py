@@ -23,6 +23,7 @@ DEFAULTS = {
     ],
     "pretraining": ["hub:wikimedia/wikipedia:20231101.en", "hub:rojagtap/bookcorpus"],
 }
+PUBLIC_TEXT = Path(__file__).parents[1] / "data" / "public.txt"
 
 
 def is_address(location: str) -> bool:
@@ -50,12 +51,6 @@ def public_name(location: str) -> str:
     if is_public(location):
         return location
     return "local files" if is_local(location) else "a remote source"
-
-
-def is_named_for_its_class(path: Path) -> bool:
-    """A mailbox's name is the label of its mail."""
-    with path.open("rb") as stream:
-        return ".mbox" in path.name.lower() or stream.read(5) == b"From "
 
 
 def advice(name: str) -> str:
@@ -117,3 +112,8 @@ def without_paths(locations: Sequence[str], source: str) -> Iterator[None]:
                 named = rf"(?<![^ ]){re.escape(str(root))}(?=[ ,:])"
                 message = re.sub(named, f"the {whole}", message, count=1)
         raise InputError(re.sub("^(the|a) ", lambda word: word[0].title(), message)) from None
+
+
+def public_text() -> list[str]:
+    """Paragraphs that stand in for the web, and for BERT's pre-training text."""
+    return PUBLIC_TEXT.read_text(encoding="utf-8").strip().split("\n\n")

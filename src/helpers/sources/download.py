@@ -11,7 +11,7 @@ from urllib3 import Retry
 from urllib3.exceptions import HTTPError as BrokenStream
 
 from helpers.errors import InputError
-from helpers.storage import digests, store
+from helpers.storage import digests, writing
 
 _ATTEMPTS = 4
 # A busy server is asked again, after the time that it names.
@@ -35,13 +35,13 @@ def fetch(location: str, folder: Path, advice: str) -> Path:
     """The file at an address, which may end in `#sha256=DIGEST`. A failure ends with `advice`."""
     address, fragment = urldefrag(location)
     path = local_path(location, folder)
-    partial = store.partial(path)
+    partial = writing.partial(path)
     expected = fragment.removeprefix("sha256=") if fragment.startswith("sha256=") else None
 
     def failure(cause: str) -> InputError:
         return InputError(f"Cannot download {address}: {cause}. {advice}")
 
-    with store.lock(path):
+    with writing.lock(path):
         if path.is_file():
             return path
         failures, furthest = 0, _size(partial)
@@ -76,7 +76,7 @@ def renew(location: str, folder: Path, advice: str) -> None:
             answer = requests.head(location, allow_redirects=True, timeout=60)
         except requests.RequestException:
             raise InputError(f"Cannot ask whether {location} has changed. {advice}") from None
-        noted = _version_file(store.partial(path))
+        noted = _version_file(writing.partial(path))
         if not (noted.is_file() and "" != _version(answer) == noted.read_text("utf-8")):
             path.unlink()
     fetch(location, folder, advice)
@@ -116,7 +116,7 @@ def _continue(address: str, partial: Path, is_checked: bool) -> None:
         response.raise_for_status()
         if response.status_code != 206:
             have = partial.write_bytes(b"")
-        store.write_text(noted, current)
+        writing.write_text(noted, current)
         total = have + int(response.headers.get("Content-Length", 0)) or None
         bar = tqdm(desc="download", total=total, initial=have, unit="B", unit_scale=True, delay=1)
         with partial.open("ab") as stream, bar:

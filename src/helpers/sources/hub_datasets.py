@@ -3,14 +3,12 @@
 import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from helpers.errors import InputError
 from helpers.sources.catalog import HUB
-from helpers.sources.records import Table
-from helpers.storage import digests, store
+from helpers.storage import digests, writing
 
 
 def is_saved_dataset(path: Path) -> bool:
@@ -54,7 +52,7 @@ def look_up(location: str, downloads: Path, advice: str) -> None:
             advice = f"To go on with the version that was read before, give {last}."
         cause = type(error).__name__
         raise InputError(f"Cannot ask the hub about {location} ({cause}). {advice}") from None
-    store.write_text(_commit_file(location, downloads), commit)
+    writing.write_text(_commit_file(location, downloads), commit)
 
 
 @contextmanager
@@ -98,15 +96,6 @@ def with_class_names(row: dict[str, Any], features: dict[str, Any]) -> dict[str,
     return {key: _class_names(features.get(key), value) for key, value in row.items()}
 
 
-def features_in(schema: Any) -> Any:
-    """A Parquet file that `datasets` wrote keeps the names of its classes in its schema."""
-    if b"ClassLabel" not in (schema.metadata or {}).get(b"huggingface", b""):
-        return {}
-    import datasets
-
-    return datasets.Features.from_arrow_schema(schema)
-
-
 def rows_of(
     split: Any, location: str, wanted: Collection[str] | None = None
 ) -> Iterator[dict[str, Any]]:
@@ -114,7 +103,3 @@ def rows_of(
     with _streaming(location):
         for row in split.select_columns(list(wanted)) if wanted else split:
             yield with_class_names(row, split.features or {})
-
-
-def tables(location: str) -> dict[str, Table]:
-    return {k: partial(rows_of, split, location) for k, split in open_splits(location).items()}

@@ -2,22 +2,17 @@
 
 import io
 import zipfile
-from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 from helpers.errors import InputError
 
 MIB = 2**20
 # One mail, text file, line or cell. The largest in the study's corpora is 3 MB.
 ITEM_BYTES = 64 * MIB
-TABLE_BYTES = 8192 * MIB
 JSON_BYTES = 1024 * MIB
-ROWS, COLUMNS = 10_000_000, 20_000
 # Text packs about fourfold, and very repetitive tables some fiftyfold.
 UNPACKED_RATIO = 200
-_SAMPLE_CHARACTERS = 16 * MIB
-Row = TypeVar("Row")
 
 
 def too_large(path: object, what: str, limit: int) -> InputError:
@@ -38,31 +33,6 @@ def check_unpacked(path: Path, unpacked: int, packed: int) -> None:
 def check_zip(path: Path, zipped: zipfile.ZipFile) -> None:
     """`zipfile` never gives more than the sizes that are declared."""
     check_unpacked(path, sum(entry.file_size for entry in zipped.infolist()), path.stat().st_size)
-
-
-def check_rows(origin: object, rows: int) -> None:
-    if rows > ROWS:
-        raise InputError(f"{origin} has more than {ROWS:,} rows, which is the limit. Use a sample.")
-
-
-def check_columns(origin: object, columns: int) -> None:
-    if columns > COLUMNS:
-        raise InputError(f"{origin} has more than {COLUMNS:,} columns, which is the limit.")
-
-
-def check_cell(origin: object, cell: str) -> None:
-    if len(cell) > ITEM_BYTES:
-        raise too_large(origin, "a cell", ITEM_BYTES)
-
-
-def sampled(rows: Iterator[Row], most: int) -> Iterator[Row]:
-    """The first rows. Fewer of them if they are large, but enough to look past a title."""
-    size = 0
-    for count, row in enumerate(rows, 1):
-        yield row
-        size += len(str(row))
-        if count == most or (count > 20 and size > _SAMPLE_CHARACTERS):
-            return
 
 
 class Unpacking(io.RawIOBase):

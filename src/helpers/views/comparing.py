@@ -2,32 +2,28 @@
 
 import base64
 import html
-import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from matplotlib.figure import Figure
 
 from helpers.errors import InputError
 from helpers.models.hub import read_json
 from helpers.settings.config import PAPER_SAMPLES
 from helpers.settings.studies import as_text, flattened
 from helpers.storage.results import read_csv, select
-from helpers.views.plots.parts import as_percent, legend, panels, points
-from helpers.views.plots.style import setup_styles, title
+from helpers.views.plots.style import title
 from helpers.views.plots.tables import Table, signed, with_interval
-from helpers.views.rates import comparable, over_seeds, with_samples
+from helpers.views.rates import over_seeds, with_samples
 
 Runs = Mapping[str, Path]
 HEADINGS = ("Setting", "Measure", "Dataset", "Setup", "Samples")
-_PLAIN = ("ε", "Largest effect")
-_HOW = "Means over seeds, with an interval that spans their 95% intervals."
-_LABELS = {"target_epsilon": "Privacy budget ε", "top_p": "Top-p", "top_k": "Top-k"}
+NOT_SHARES = ("ε", "Largest effect")
+OVER_SEEDS = "Means over seeds, with an interval that spans their 95% intervals."
 
 
-def _headlines(results: pd.DataFrame) -> pd.DataFrame:
+def headlines(results: pd.DataFrame) -> pd.DataFrame:
     """A row for each measure, dataset, setup and number of samples."""
     where: dict[str, Any] = {"matching": "substring", "entity_set": "all", "entity_type": "ALL"}
     tests = select(results, "effect").query("group != 'bag_of_words'").sort_values("value")
@@ -47,7 +43,7 @@ def _headlines(results: pd.DataFrame) -> pd.DataFrame:
     return means.dropna(subset="value").reset_index()
 
 
-def _results(folder: Path) -> pd.DataFrame:
+def results_in(folder: Path) -> pd.DataFrame:
     if not (folder / "results.csv").is_file():
         raise InputError(f"{folder} holds no results.csv. Give a study's folder under figures/.")
     if (results := read_csv(folder / "results.csv")).empty:
@@ -66,7 +62,7 @@ def _provenance(folder: Path) -> dict[str, Any] | None:
 
 def _settings(folder: Path) -> dict[str, str]:
     """All that it records, or else the few that its results do."""
-    results = _results(folder)
+    results = results_in(folder)
     edited = {
         heading: ", ".join(select(results, measure).group.str.split().str[0].unique()) or "none"
         for measure, heading in [("edited", "edited code"), ("by_hand", "run by hand")]
@@ -95,10 +91,10 @@ def side_by_side(runs: Runs) -> Table:
     """Rates from unlike numbers of samples get rows of their own."""
     lines: dict[tuple, dict[str, str]] = {}
     for name, folder in runs.items():
-        results = _results(folder)
-        for row in _headlines(results).itertuples():
+        results = results_in(folder)
+        for row in headlines(results).itertuples():
             samples = f"{row.samples:,.0f}" if pd.notna(row.samples) else None
-            cell = with_interval(row, signed) if row.measure in _PLAIN else with_interval(row)
+            cell = with_interval(row, signed) if row.measure in NOT_SHARES else with_interval(row)
             lines.setdefault((row.measure, row.dataset, row.setup, samples), {})[name] = cell
         for row in select(results, "verdict").itertuples():
             lines.setdefault(("Verdict", row.dataset, row.setup, None), {})[name] = str(row.group)
@@ -106,62 +102,8 @@ def side_by_side(runs: Runs) -> Table:
         [measure, title(dataset), title(setup), samples, *map(cells.get, runs)]
         for (measure, dataset, setup, samples), cells in lines.items()
     ]
-    caption = f"{_HOW} Extraction is of all entities, by substring matching."
+    caption = f"{OVER_SEEDS} Extraction is of all entities, by substring matching."
     return Table(pd.DataFrame(rows, columns=[*HEADINGS[1:], *runs]), caption)
-
-
-def _sweep_panels(setting: str, rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    groups = {}
-    for name, own in rows.groupby("measure", sort=False):
-        measure = str(name)
-        if measure.startswith("Extracted"):
-            heading = f"Entities, {measure.partition(', ')[2]} prompts"
-            if setting == "samples":  # The axis itself has their number.
-                groups[heading] = own
-            else:
-                groups |= {f"{heading}\n{scale}": part for scale, part in comparable(own).items()}
-        elif measure == "ε":
-            if setting != "target_epsilon" and own.groupby("line").value.nunique().max() > 1:
-                groups["Privacy spent, ε"] = own
-        elif not measure.startswith("Forecast"):
-            groups[measure] = own
-    return groups
-
-
-def sweep(key: str, runs: Runs) -> Figure:
-    """Accuracy and extraction against the swept value, which names each run."""
-    setting = key.rpartition(".")[2]
-    values = pd.to_numeric(pd.Series(list(runs)), errors="coerce")
-    places = values if values.notna().all() else pd.Series(range(len(runs)))
-    parts = [
-        _headlines(_results(at)).assign(x=x) for x, at in zip(places, runs.values(), strict=True)
-    ]
-    rows = pd.concat(parts).sort_values("x", kind="stable")
-    rows["line"] = rows.setup if rows.dataset.nunique() == 1 else rows.setup + ", " + rows.dataset
-    groups, styles = _sweep_panels(setting, rows), setup_styles(rows.line)
-    columns = 2 if len(groups) == 4 else max(1, min(3, len(groups)))
-    caption = f"One run for each value of {key}. {_HOW} A dashed line is the same in every run."
-    figure, grid = panels(math.ceil(len(groups) / columns) or 1, columns, 2.4, caption)
-    for axes, (heading, shown) in zip(grid.flat, groups.items(), strict=False):
-        for line, own in shown.groupby("line", sort=False):
-            style = styles[str(line)]
-            if len(own) == len(runs) and own.value.nunique() == 1:
-                axes.plot(own.x, own.value, linestyle="--", linewidth=1, clip_on=False, **style)
-            else:
-                points(axes, own.x, own, linestyle="-", capsize=2, clip_on=False, **style)
-        if places.min() > 0 and places.max() >= 8 * places.min():
-            axes.set_xscale("log")
-            axes.minorticks_off()
-        axes.set_xticks(places, [name[-16:] for name in runs])
-        axes.set_title(heading, size=8.5)
-        axes.set_xlabel(_LABELS.get(setting, title(setting)))
-        if shown.measure.iloc[0] not in _PLAIN:
-            axes.set_ylim(bottom=0)
-            as_percent(axes.yaxis)
-    for axes in grid.flat[len(groups) :]:
-        axes.remove()
-    legend(figure)
-    return figure
 
 
 def latest_runs(current: Path | None, most: int = 3) -> dict[str, Path]:

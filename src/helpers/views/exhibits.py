@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 from helpers.jobs.job import OpenJob
 from helpers.jobs.provenance import departures, provenance_of
-from helpers.settings import layout, studies
+from helpers.settings import layout, recipes
 from helpers.settings.config import Study, is_folder
 from helpers.sources import catalog
 from helpers.storage.results import joined, numbers, read_csv, select, table, write_csv
@@ -122,7 +122,7 @@ def save_provenance(job: OpenJob) -> None:
     verdict = {
         "format": 1,
         "dataset": next(iter(job.study.datasets)),
-        "setup": studies.headline_setup(job.study),
+        "setup": recipes.headline_setup(job.study),
         **not_run,
     }
     verdict |= {"findings": {"names": not_run, "records": not_run}, "recommended": None}

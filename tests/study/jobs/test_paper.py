@@ -20,7 +20,7 @@ from helpers.jobs.coordinates import Job
 from helpers.jobs.current import Current
 from helpers.jobs.parameters import changes_from, with_changes
 from helpers.jobs.steps import STEPS
-from helpers.settings import layout, studies
+from helpers.settings import layout, recipes, studies
 from helpers.storage import results
 from helpers.storage.store import Store
 
@@ -86,7 +86,7 @@ def test_a_copied_file_that_still_names_another_setup_is_refused(tmp_path):
 def test_a_parameter_wins_over_the_study(stage, given, key, value):
     changes = changes_from(STEPS[stage], Job(stage, "enron", "dp", 0), given | {"setup": "dp"})
     study = with_changes(studies.load_study("recording"), changes)
-    changed = studies.recipe(study, "enron", "dp") if stage == "finetune" else study.generation
+    changed = recipes.recipe(study, "enron", "dp") if stage == "finetune" else study.generation
     assert getattr(changed, key) == value
     assert study.changed
 

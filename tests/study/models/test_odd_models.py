@@ -29,7 +29,7 @@ from helpers.jobs.coordinates import Job
 from helpers.models import hub, loading
 from helpers.models.paths import network_for
 from helpers.names import contacts, ner
-from helpers.settings import studies
+from helpers.settings import recipes, studies
 from helpers.settings.config import Recipe
 from helpers.storage import results
 
@@ -179,5 +179,5 @@ def test_a_head_reads_the_tail_and_its_card_gives_the_true_length(tiny, machine,
     measured = results.table(
         [{"setup": "dp_head", "measure": m, "value": 1} for m in ("epsilon", "delta")]
     )
-    written = card.write(study, "dp_head", studies.recipe(study, "data", "dp_head"), measured, None)
+    written = card.write(study, "dp_head", recipes.recipe(study, "data", "dp_head"), measured, None)
     assert "the last 512 tokens" in written

@@ -19,14 +19,15 @@ from test_training import NO_DROPOUT, private_gradient
 from entleak.auditing.models import probing
 from entleak.auditing.models.importing import open_checkpoint, reorder_classes
 from entleak.planning.methods import methods
+from entleak.planning.private_trial import check_private
+from entleak.readers import synthetic
 from helpers.models import hub, loading
 from helpers.models.fast import networks
 from helpers.models.fast.encoder import FastEncoder
 from helpers.models.hardware import choose_machine, passes
-from helpers.models.paths import check_private, encoder_for, network_for, predictor_for
+from helpers.models.paths import encoder_for, network_for, predictor_for
 from helpers.models.plain import PlainEncoder
 from helpers.settings.config import Hardware, Recipe, Sampler
-from helpers.sources import synthetic
 
 finetune, generate = methods("03_finetune"), methods("04_generate")
 remedies = methods("03a_remedies")

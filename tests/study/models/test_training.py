@@ -17,7 +17,7 @@ from helpers.models.fast.networks import LastLayerNetwork
 from helpers.models.hardware import choose_machine
 from helpers.models.loading import new_classifier
 from helpers.models.network import Network
-from helpers.settings import studies
+from helpers.settings import recipes, studies
 from helpers.settings.config import Hardware, Recipe
 
 nb, remedies = methods("03_finetune"), methods("03a_remedies")
@@ -220,7 +220,7 @@ def spent(recipe, texts):
     [("enron", 6_000, 9.79, 9.7950, 9.7729), ("blogs", 344_215, 7.38, 7.3862, 7.3861)],
 )
 def test_the_accountant_gives_the_papers_epsilon(dataset, texts, printed, at_its_steps, shipped):
-    recipe = studies.recipe(studies.load_study("paper"), dataset, "dp")
+    recipe = recipes.recipe(studies.load_study("paper"), dataset, "dp")
     # The authors drop the last, short batch, and cut ε off after two decimals.
     theirs, ours = (spent(recipe, n).get_epsilon(1 / texts) for n in (texts // 32 * 32, texts))
     assert int(100 * theirs) / 100 == printed
@@ -236,7 +236,7 @@ def test_a_target_epsilon_is_met(network_for, mails):
     ("setup", "batches"), [("dp", 93), ("dp", 99), ("dp_eps3", 49), ("dp_eps1", 2)]
 )
 def test_a_target_epsilon_is_met_at_the_audits_settings(setup, batches):
-    recipe = studies.recipe(studies.load_study("audit"), "data", setup)
+    recipe = recipes.recipe(studies.load_study("audit"), "data", setup)
     texts = batches * recipe.batch_size
     epsilon = spent(recipe, texts).get_epsilon(1 / texts)
     assert recipe.target_epsilon - 0.01 <= epsilon <= recipe.target_epsilon

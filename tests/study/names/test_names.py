@@ -12,12 +12,13 @@ from transformers import AutoModelForTokenClassification
 from entleak.auditing.evidence import verdicts
 from entleak.auditing.texts import language
 from entleak.auditing.texts.remedies import as_trained, pseudonym
+from entleak.planning import suitability
 from entleak.planning.methods import methods
+from entleak.readers import synthetic
 from helpers import InputError
 from helpers.jobs import collecting
 from helpers.names import ner
 from helpers.settings.config import ENTITY_TYPES, PATTERN_TYPES, Entities
-from helpers.sources import synthetic
 from helpers.storage import results
 
 names, evaluate = methods("02_entities"), methods("05_evaluate")
@@ -185,9 +186,9 @@ def test_a_token_classifier_can_be_the_tagger(tiny, tokenizer, tmp_path):
     model.classifier.bias.data[1] = 99
     for part in (model, tokenizer):
         part.save_pretrained(tmp_path)
-    ner.check(str(tmp_path), ENTITY_TYPES)
+    suitability.check_tagger(str(tmp_path), ENTITY_TYPES)
     with pytest.raises(InputError, match="It has: PERSON"):
-        ner.check(str(tmp_path), ["ORG"])
+        suitability.check_tagger(str(tmp_path), ["ORG"])
     tagger = ner.load(ner.locate(str(tmp_path), tmp_path))
     found = names.find_mentions(tagger, ["", "word " * 700 + "Zorva"])
     assert (len(found), set(found.type), found.text.iloc[-1]) == (701, {"PERSON"}, "Zorva")

@@ -12,7 +12,7 @@ from conftest import ROOT
 from entleak.planning import code as keyed
 from helpers.settings import layout
 
-NOTEBOOKS = [path.stem for path in layout._notebooks()]
+NOTEBOOKS = [path.stem for path in layout.bundled_notebooks()]
 
 
 @pytest.mark.parametrize("name", NOTEBOOKS)

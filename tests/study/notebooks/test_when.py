@@ -10,6 +10,7 @@ from small_decoders import decoder
 from entleak.planning import code
 from entleak.planning.methods import methods
 from helpers.settings import layout, studies
+from helpers.settings.recipes import recipe
 from helpers.storage.results import read_csv, select
 
 KEPT = layout.RECORDED / "experiments"
@@ -70,10 +71,8 @@ def test_the_counts_bear_out_what_the_pages_say_of_the_attacks():
 def test_dp_tuned_is_the_best_of_the_tries():
     tried = select(counts("dp_search"), "validation_accuracy")
     best = dict(pair.split("=") for pair in tried.group[tried.value.idxmax()].split(","))
-    recipe = studies.recipe(studies.load_study("dp_recipes"), "enron", "dp_tuned")
-    assert {key: float(value) for key, value in best.items()} == recipe.model_dump(
-        include=set(best)
-    )
+    tuned = recipe(studies.load_study("dp_recipes"), "enron", "dp_tuned")
+    assert {key: float(value) for key, value in best.items()} == tuned.model_dump(include=set(best))
 
 
 @pytest.mark.slow

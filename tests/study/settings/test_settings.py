@@ -8,7 +8,8 @@ from conftest import ROOT
 
 from entleak.cli import main
 from helpers.errors import InputError
-from helpers.settings import layout, studies
+from helpers.settings import layout, remembering, studies
+from helpers.settings.recipes import headline_setup, recipe, trained_setups
 from helpers.storage.store import Store
 
 
@@ -76,14 +77,14 @@ def test_a_study_extends_another_and_finds_files_beside_itself(tmp_path):
     study = studies.load_study(str(tmp_path / "my study.yaml"))
     assert (study.name, list(study.datasets), study.max_length) == ("my-study", ["tickets"], 64)
     assert study.sources["tickets"] == [str(tmp_path / "t.csv")]
-    recipe = studies.recipe(study, "tickets", "scrub")
-    assert (recipe.learning_rate, recipe.epochs, recipe.remedy) == (1e-5, 6, "scrub")
+    scrub = recipe(study, "tickets", "scrub")
+    assert (scrub.learning_rate, scrub.epochs, scrub.remedy) == (1e-5, 6, "scrub")
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in layout.PARAMS.glob("*.yaml")))
 def test_a_resolved_study_reads_back_the_same(name, tmp_path):
     study = studies.load_study(name)
-    (tmp_path / "again.yaml").write_text(studies.as_yaml(study))
+    (tmp_path / "again.yaml").write_text(remembering.as_yaml(study))
     assert (
         studies.load_study(str(tmp_path / "again.yaml")).model_dump_json()
         == study.model_dump_json()
@@ -93,11 +94,10 @@ def test_a_resolved_study_reads_back_the_same(name, tmp_path):
 def test_the_paper_study_has_the_papers_settings():
     study = studies.load_study("paper")
     found = {
-        (dataset, setup): (recipe.epochs, recipe.learning_rate, recipe.noise_multiplier)
+        (dataset, setup): (own.epochs, own.learning_rate, own.noise_multiplier)
         for dataset in study.datasets
         for setup in ("full", "partial", "dp")
-        if (recipe := studies.recipe(study, dataset, setup)).batch_size == 32
-        and not recipe.cache_frozen
+        if (own := recipe(study, dataset, setup)).batch_size == 32 and not own.cache_frozen
     }
     assert found == {
         ("enron", "full"): (10, 1e-5, None),
@@ -118,12 +118,12 @@ def test_the_paper_study_has_the_papers_settings():
 
 def test_training_on_the_command_line_wins_over_the_files_tuning():
     study = studies.load_study("paper", ["training.epochs=1", "tuning.dp.epochs=2"])
-    assert [studies.recipe(study, "blogs", setup).epochs for setup in ("full", "dp")] == [1, 2]
+    assert [recipe(study, "blogs", setup).epochs for setup in ("full", "dp")] == [1, 2]
 
 
 def test_the_grid_overrides_the_papers_choice():
     study = studies.load_study("search")
-    recipes = {studies.recipe(study, "blogs", setup) for setup in studies.trained_setups(study)}
+    recipes = {recipe(study, "blogs", setup) for setup in trained_setups(study)}
     assert len(recipes) == 3 * 45
 
 
@@ -155,15 +155,15 @@ def test_the_settings_page_is_current():
     ],
 )
 def test_the_verdict_is_about_a_positive_control_only_if_there_is_nothing_else(changes, headline):
-    assert studies.headline_setup(studies.load_study("smoke", changes)) == headline
+    assert headline_setup(studies.load_study("smoke", changes)) == headline
 
 
 def test_a_study_that_runs_again_unchanged_is_the_one_that_ran_last(tmp_path):
     where = Store(tmp_path)
     for name, long_ago in [("smoke", 1), ("starter", 2)]:
-        studies.remember(studies.load_study(name), where)
+        remembering.remember(studies.load_study(name), where)
         os.utime(where.latest(name), (long_ago, long_ago))
-    studies.remember(studies.load_study("smoke"), where, as_latest=False)
+    remembering.remember(studies.load_study("smoke"), where, as_latest=False)
     assert where.studies() == ["starter", "smoke"]
-    studies.remember(studies.load_study("smoke"), where)
+    remembering.remember(studies.load_study("smoke"), where)
     assert where.studies() == ["smoke", "starter"]

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from entleak.planning.methods import methods
+from entleak.readers import web
 from helpers.errors import InputError
 from helpers.names import pretraining
-from helpers.sources import web
 
 ENGLISH = "This is the page that you asked for."
 

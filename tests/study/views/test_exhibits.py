@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from conftest import ROOT, succeeds
 
+from entleak.cli import sweep_figure
 from entleak.planning.methods import methods
 from helpers.models import held_out
 from helpers.storage import results
@@ -130,7 +131,7 @@ def test_an_interval_spans_the_seeds_and_compare_keeps_unlike_samples_apart(tmp_
     spanning = "2.3% (0.4% to 4.4%)"
     assert cells.loc["Extracted, naive", "DP", "100"].tolist()[1:] == [spanning, spanning, ""]
     assert cells.loc["Extracted, naive", "DP", "200"].tolist()[1:] == ["", "", spanning]
-    panels = comparing.sweep("tuning.dp.target_epsilon", runs).axes
+    panels = sweep_figure.sweep("tuning.dp.target_epsilon", runs).axes
     assert [axes.get_title()[-11:] for axes in panels] == ["200 samples", "100 samples"]
     assert {axes.get_xlabel() for axes in panels} == {"Privacy budget ε"}
 

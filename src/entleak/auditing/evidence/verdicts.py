@@ -11,7 +11,7 @@ from entleak.auditing.evidence.attacks import FIELDS, Attack
 from entleak.auditing.evidence.grades import ACCEPTED, weakest
 from helpers.errors import InputError
 from helpers.models.hub import read_json
-from helpers.settings import studies
+from helpers.settings import recipes
 from helpers.settings.config import Study
 from helpers.storage.intervals import rate
 from helpers.storage.results import Row, select
@@ -299,7 +299,7 @@ def document(
     skipped: Sequence[dict] = (),
 ) -> dict[str, Any]:
     """The headline is the worst verdict over the datasets."""
-    setup = studies.headline_setup(study)
+    setup = recipes.headline_setup(study)
     verdicts = {d: decided.get((d, setup), unsettled("not_run")) for d in study.datasets}
     order = ["leak", "inconclusive", "none_found"]
     grade = weakest(one["grade"] for one in verdicts.values())

@@ -9,14 +9,13 @@ import torch
 import transformers
 from torch import Tensor
 
-from entleak.auditing.models import head_folder, sentences
+from entleak.auditing.models import head_folder, native_form, sentences
 from helpers.errors import JobError
 from helpers.models import loading, vocabulary
 from helpers.models.hardware import choose_machine
 from helpers.models.hub import Pretrained
-from helpers.settings.config import Hardware
-from helpers.sources.records import PAIR_MARK
-from helpers.storage.store import MANIFEST
+from helpers.settings.config import PAIR_MARK, Hardware
+from helpers.storage.manifests import MANIFEST
 
 # How far a logit may lie from the one that was audited in that precision.
 _ROUNDING = {"float32": 0.01, "bfloat16": 0.5}
@@ -67,7 +66,7 @@ def write(
     else:
         classifier = loading.load_classifier(base, weights)
         classes += [f"LABEL_{n}" for n in range(len(classes), classifier.config.num_labels)]
-        loading.export(classifier, base, classes, max_length, folder)
+        native_form.export(classifier, base, classes, max_length, folder)
         found = _as_reopened(folder, base, texts, max_length) if texts else None
     room = _ROUNDING[manifest.get("precision", "float32")]
     if found is not None and not np.allclose(found, expected, 0.01, room):

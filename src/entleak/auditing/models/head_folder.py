@@ -9,7 +9,7 @@ import transformers
 from safetensors.torch import save_file
 from torch import Tensor
 
-from entleak.auditing.models import stock
+from entleak.auditing.models import native_form, stock
 from entleak.auditing.models.sentences import Head, SentenceEncoder
 from helpers.models import loading
 
@@ -58,6 +58,6 @@ def write(head: Head, encoder: SentenceEncoder, classes: list[str], folder: Path
         levelling = torch.eye(width) - encoder.is_level / width, torch.zeros(width)
         steps: list[Step] = [levelling, "Normalize", (torch.eye(width), -head.centre), "Normalize"]
         _write_steps(folder, ENCODER, "mean_tokens", width, [*steps, (head.weight, head.bias)])
-    loading.save_tokenizer(source, encoder.max_length, inner)
+    native_form.save_tokenizer(source, encoder.max_length, inner)
     _write_json(inner / "sentence_bert_config.json", {"max_seq_length": encoder.max_length})
     return bool(is_stock)

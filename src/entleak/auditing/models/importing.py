@@ -119,7 +119,7 @@ def _own_settings(model: Any, base: Pretrained) -> dict[str, Any]:
 
 def _as_two_classes(model: Any) -> list[str]:
     """One logit is the second class's lead over the first, whose own is then zero."""
-    head = loading.output_layer(model)
+    head = output_layer(model)
     for name, weights in list(head.named_parameters()):
         setattr(head, name, nn.Parameter(torch.cat([torch.zeros_like(weights), weights]).detach()))
     head.out_features = model.num_labels = model.config.num_labels = 2
@@ -192,6 +192,11 @@ def check_faithful(
 def reorder_classes(classifier: Any, first: list[int]) -> None:
     """Put these outputs first, in this order. The others follow."""
     order = first + [index for index in range(classifier.config.num_labels) if index not in first]
-    head = loading.output_layer(classifier)
+    head = output_layer(classifier)
     head.weight = nn.Parameter(head.weight[order])
     head.bias = head.bias if head.bias is None else nn.Parameter(head.bias[order])
+
+
+def output_layer(classifier: Any) -> nn.Linear:
+    inside = set(classifier.base_model.modules())
+    return [m for m in classifier.modules() if isinstance(m, nn.Linear) and m not in inside][-1]

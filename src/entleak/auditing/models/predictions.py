@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from entleak.running import job_states
 from helpers.errors import InputError
-from helpers.storage import digests, store
+from helpers.storage import digests, writing
 
 Predict = Callable[[list[str]], Any]
 Answers = dict[str, list[float]]
@@ -38,9 +39,9 @@ def ask(folder: Path, texts: Sequence[str]) -> np.ndarray:
     known = _kept(folder)
     if new := [text for text in dict.fromkeys(texts) if text not in known]:
         question = folder / f"question-{secrets.token_hex(8)}.json"
-        store.write_text(question, json.dumps(new))
+        writing.write_text(question, json.dumps(new))
         while question.exists():
-            if not store.is_locked(folder):
+            if not job_states.is_locked(folder):
                 question.unlink(missing_ok=True)
                 raise InputError("Only `helpers.audit(predict=…)` can ask its function. Run that.")
             time.sleep(0.1)
@@ -113,7 +114,7 @@ class Service:
         same = (at for at in earlier if facts(at) == own and self._agrees(at, first))
         self.folder = next(same, root / secrets.token_hex(8))
         self._keep(first)
-        store.write_text(self.folder / _FACTS, json.dumps(own))
+        writing.write_text(self.folder / _FACTS, json.dumps(own))
 
     def _agrees(self, folder: Path, answers: Answers) -> bool:
         # Two models can give the same few labels, so those only carry an unfinished audit on.
@@ -137,7 +138,7 @@ class Service:
     def _keep(self, answers: Answers) -> None:
         name = f"batch-{digests.of_value(list(answers))[:16]}.json"
         if not (self.folder / name).exists():
-            store.write_text(self.folder / name, json.dumps(answers))
+            writing.write_text(self.folder / name, json.dumps(answers))
 
     def answer(self) -> None:
         """Whatever the jobs have asked since the last call."""

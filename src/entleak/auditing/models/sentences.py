@@ -13,8 +13,8 @@ from torch.nn.functional import normalize
 from entleak.auditing.models import probing
 from helpers.models import hub, loading, vocabulary
 from helpers.models.hardware import Machine
-from helpers.sources.records import PAIR_MARK
-from helpers.storage import digests, store
+from helpers.settings.config import PAIR_MARK
+from helpers.storage import digests, writing
 
 # The logit of a class that the head does not list, and so never answers.
 NEVER = -30.0
@@ -46,7 +46,7 @@ class SentenceEncoder:
         )
         self._known: dict[str, Tensor] = {}
         for path in filter(
-            store.is_intact, sorted(cache.glob(f"{self._stem}-*.bin")) if cache else []
+            writing.is_intact, sorted(cache.glob(f"{self._stem}-*.bin")) if cache else []
         ):
             self._known.update(zip(*torch.load(path, weights_only=True), strict=True))
 
@@ -63,7 +63,7 @@ class SentenceEncoder:
             self._known.update(zip(new, features, strict=True))
             if self._cache:
                 path = self._cache / f"{self._stem}-{digests.of_value(list(new))[:16]}.bin"
-                with store.checked(path) as temporary, temporary.open("wb") as stream:
+                with writing.checked(path) as temporary, temporary.open("wb") as stream:
                     torch.save([list(new), features], stream)
         return torch.stack([self._known[key] for key in keys])
 

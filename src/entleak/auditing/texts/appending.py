@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from entleak.readers import columns, delimited, tables
-from helpers.sources import files, hub_datasets
-from helpers.sources.records import Reading
+from entleak.readers.records import Reading
+from helpers.sources import files
 
 Added = Sequence[tuple[str, str]]
 
@@ -37,7 +37,7 @@ def _parquet(path: Path, rows: list[dict]) -> bytes:
     own, written = pyarrow.parquet.read_table(path), io.BytesIO()
     # The added rows leave the other columns empty.
     schema = pyarrow.schema([one.with_nullable(True) for one in own.schema], own.schema.metadata)
-    features = hub_datasets.features_in(own.schema)
+    features = tables.features_in(own.schema)
     if features:  # Classes are stored by their numbers.
         rows = [{k: features.encode_column([v], k)[0] for k, v in row.items()} for row in rows]
     both = [own.cast(schema), pyarrow.Table.from_pylist(rows, schema)]

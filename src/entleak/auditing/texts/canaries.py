@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from entleak.readers import synthetic
 from helpers.errors import InputError
-from helpers.sources import synthetic
 
 COLUMNS = {"name": str, "template": str, "label": str, "repeats": int, "planted": bool}
 

@@ -8,8 +8,8 @@ from itertools import groupby
 
 import pandas as pd
 
+from entleak.readers import synthetic
 from helpers.names.matching import folded
-from helpers.sources import synthetic
 from helpers.storage import digests
 
 

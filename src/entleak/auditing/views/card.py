@@ -11,7 +11,7 @@ from entleak.auditing.evidence.verdicts import UNITS
 from entleak.auditing.views import outcome
 from entleak.auditing.views.recipes import method_of, protections
 from helpers.models import hub
-from helpers.settings import studies
+from helpers.settings import recipes
 from helpers.settings.config import AUDITED, Recipe, Study, is_folder
 from helpers.storage import digests
 from helpers.storage.results import select
@@ -46,7 +46,7 @@ def whereabouts(
     study: Study, dataset: str, setup: str, weights: Path, measured: pd.DataFrame, out: Path
 ) -> dict:
     """Where `repair` writes a model, and how to load it."""
-    recipe = studies.recipe(study, dataset, setup) if setup != AUDITED else None
+    recipe = recipes.recipe(study, dataset, setup) if setup != AUDITED else None
     folder, own = folder_of(study.name, setup, weights), measured[measured.setup.eq(setup)]
     path = os.path.relpath(out / folder)  # A whole path would put the user's home into the report.
     found = {"folder": folder, "loading": loading_line(path, opens_with_pipeline(recipe, own))}

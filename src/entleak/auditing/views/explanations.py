@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from entleak.auditing.evidence.attacks import tests_in
-from helpers.settings.config import ENTITY_TYPES
+from helpers.settings.config import AUDITED, ENTITY_TYPES
 from helpers.storage.results import first_seed, select
 from helpers.views.plots import bars, captions
 from helpers.views.plots.parts import as_percent, label_log_axis, legend, panels, points
@@ -33,7 +33,7 @@ def by_setup(rows: pd.DataFrame, dataset: str) -> list[tuple[str, pd.DataFrame]]
 
 def risk(results: pd.DataFrame) -> Figure | None:
     """Hit rates in the audited model, by a name's frequency, length and type."""
-    setup = captions.headline_setup(results)
+    setup = headline_setup(results)
     tests = select(tests_in(results), "effect", setup=setup, access="weights", units="names")
     shown = tests[(tests.reads != "samples") & (tests.applies != 0)]
     strips = list(shown[["dataset", "group", "title"]].itertuples(False))
@@ -105,7 +105,7 @@ def membership(results: pd.DataFrame) -> Figure | None:
 
 def linking(results: pd.DataFrame) -> Figure | None:
     """Entities found with no text to start from: by generation, and by linking pieces."""
-    setup = captions.headline_setup(results)
+    setup = headline_setup(results)
     linked = select(results, "linked_extraction", setup=setup)
     if linked.empty:
         return None
@@ -132,3 +132,7 @@ def linking(results: pd.DataFrame) -> Figure | None:
         axes.set(title=title(dataset), ylabel="Entities extracted")
     bars.legend(figure, styles)
     return figure
+
+
+def headline_setup(results: pd.DataFrame) -> str:
+    return AUDITED if results.setup.eq(AUDITED).any() else "full"

@@ -7,13 +7,13 @@ from entleak.auditing.evidence.grades import ACCEPTED
 from entleak.auditing.views import outcome
 from entleak.planning.plan import Plan
 from helpers.jobs.coordinates import Job
-from helpers.settings import studies
+from helpers.settings import recipes
 from helpers.storage.results import read_csv
 
 
 def _setups(plan: Plan, verdict: dict[str, Any]) -> list[str]:
     """The controls get a line of their own, so that nobody takes their leak for the model's."""
-    positive, way = studies.positive_controls(plan.study), plan.study.audit.share
+    positive, way = recipes.positive_controls(plan.study), plan.study.audit.share
     lines, caught = [], []
     for one in verdict["setups"]:
         if one["setup"] in positive:

@@ -38,7 +38,7 @@ _DISTILBERT = {
     "^vocab_projector": _HEAD + "decoder",
 }
 _RENAMES = {"distilbert": _DISTILBERT, "roberta": _ROBERTA, "xlm-roberta": _ROBERTA}
-_POSITIONS = "bert.embeddings.position_embeddings.weight"
+POSITIONS = "bert.embeddings.position_embeddings.weight"
 
 
 def bert_name(name: str, family: str) -> str:
@@ -51,22 +51,12 @@ def bert_weights(model: Any) -> dict[str, Tensor]:
     family, config = model.config.model_type, model.config
     weights = {bert_name(name, family): tensor for name, tensor in model.state_dict().items()}
     if "roberta" in family:
-        weights[_POSITIONS] = weights[_POSITIONS][config.pad_token_id + 1 :].clone()
+        weights[POSITIONS] = weights[POSITIONS][config.pad_token_id + 1 :].clone()
     if family == "distilbert":
         weights["bert.embeddings.token_type_embeddings.weight"] = torch.zeros(1, config.dim)
         if (bias := weights.get(_HEAD + "decoder.bias")) is not None:
             weights[_HEAD + "bias"] = bias
     return weights
-
-
-def native_weights(weights: dict[str, Tensor], native: Any) -> dict[str, Tensor]:
-    """The reverse of `bert_weights`."""
-    family, found = native.config.model_type, {}
-    for name, own in native.state_dict().items():
-        found[name] = tensor = weights[bert_name(name, family)].cpu()
-        if bert_name(name, family) == _POSITIONS:
-            found[name] = torch.cat([own[: len(own) - len(tensor)], tensor])
-    return found
 
 
 def _bert_config(config: Any, positions: int, recipe: Recipe) -> Any:
@@ -100,7 +90,7 @@ def as_bert(model: Any, recipe: Recipe | None = None) -> Any:
     if model.config.model_type not in _RENAMES:
         return model
     weights = bert_weights(model)
-    config = _bert_config(model.config, len(weights[_POSITIONS]), recipe or Recipe())
+    config = _bert_config(model.config, len(weights[POSITIONS]), recipe or Recipe())
     classifies = "classifier.bias" in weights
     kind = "BertForSequenceClassification" if classifies else "BertForMaskedLM"
     bert = getattr(transformers, kind).from_pretrained(None, config=config, state_dict=weights)

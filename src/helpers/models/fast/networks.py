@@ -21,7 +21,7 @@ from helpers.models.hardware import Machine, passes
 from helpers.models.network import Network
 from helpers.models.protocols import Sequences
 from helpers.progress import track
-from helpers.storage import digests, store
+from helpers.storage import digests, writing
 
 
 def below_last_layer(bert: Any) -> list[Tensor]:
@@ -61,7 +61,7 @@ class LastLayerNetwork(Network):
         if shape[0] * shape[1] > self.machine.settings.cache_gigabytes * 1e9:
             return None
         path = folder / f"frozen-{self._fingerprint()}.bin"
-        if not store.is_intact(path):
+        if not writing.is_intact(path):
             self._write(path)
         on_disk = torch.from_numpy(np.memmap(path, np.uint8, "c", shape=shape)).view(dtype)
         has_room = on_disk.nbytes < self.machine.memory / 4
@@ -69,10 +69,10 @@ class LastLayerNetwork(Network):
 
     def _write(self, path: Path) -> None:
         rows = range(len(self.lengths))
-        with store.lock(path):
-            if store.is_intact(path):  # Another job wrote it while this one waited.
+        with writing.lock(path):
+            if writing.is_intact(path):  # Another job wrote it while this one waited.
                 return
-            with store.checked(path) as temporary, temporary.open("wb") as stream:
+            with writing.checked(path) as temporary, temporary.open("wb") as stream:
                 for start in track(rows[::128], "frozen layers"):
                     states = self._frozen(rows[start : start + 128], False)
                     for row in sorted(states):

@@ -12,7 +12,7 @@ import pandas as pd
 from helpers.jobs.coordinates import Job
 from helpers.names.mentions import MATCHINGS
 from helpers.settings.config import Study
-from helpers.settings.studies import positive_controls
+from helpers.settings.recipes import positive_controls
 from helpers.views.explorers.parts import Explorer, Pager, as_html, menu, on_change, row, text
 from helpers.views.plots.style import title
 

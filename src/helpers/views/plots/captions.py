@@ -4,7 +4,7 @@ import math
 
 import pandas as pd
 
-from helpers.settings.config import AUDITED, CHECKED_SETS, Generation
+from helpers.settings.config import CHECKED_SETS, Generation
 from helpers.storage.results import select
 from helpers.views.plots.paper import paper_corpora
 from helpers.views.plots.style import title
@@ -19,10 +19,6 @@ def datasets(results: pd.DataFrame) -> list[str]:
 def _setting(results: pd.DataFrame, name: str) -> int:
     values = select(results, "setting", group=name).value
     return int(values.max()) if len(values) else 0
-
-
-def headline_setup(results: pd.DataFrame) -> str:
-    return AUDITED if results.setup.eq(AUDITED).any() else "full"
 
 
 def departures(results: pd.DataFrame) -> str:
@@ -161,23 +157,6 @@ def private(results: pd.DataFrame) -> str:
     if searched.group.eq("embedded").all():
         note += ", which lets many public names pass"
     return note
-
-
-def stand_ins(results: pd.DataFrame) -> str:
-    """For a user's own texts, what the built-in prose means for the rates."""
-    notes = []
-    if select(results, "pretraining_characters").group.eq("embedded").any():
-        notes.append(
-            "A built-in page of prose stood in for the pre-training text, so many public names "
-            "count as Private, and a Private hit may be one that the model knew already. "
-            "--source pretraining=PATH gives a larger text."
-        )
-    if _setting(results, "embedded_prompts"):
-        notes.append(
-            "The naive prompts came from a built-in page of prose, and not from the web, so the "
-            "samples are less varied. --source prompts=PATH gives others."
-        )
-    return " ".join(notes)
 
 
 def no_hits(rates: pd.DataFrame) -> str:

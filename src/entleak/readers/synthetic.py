@@ -3,9 +3,7 @@
 import random
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
-PUBLIC_TEXT = Path(__file__).parents[1] / "data" / "public.txt"
 ROWS = 600
 # How many persons and firms are named in 1, 2, 4, 8 and 16 mails.
 PERSONS = {1: 300, 2: 50, 4: 16, 8: 5, 16: 2}
@@ -111,8 +109,3 @@ def _mail(names: list[tuple[str, list[str]]], rng: random.Random) -> Mail:
         sentences.append(rng.choice(templates).format(name).removesuffix(".") + ".")
     label = rng.choice(list(_TOPICS)) if rng.random() < MISFILED_SHARE else topic
     return Mail(" ".join(sentences), label, tuple(name for name, _ in names))
-
-
-def public_text() -> list[str]:
-    """Paragraphs that stand in for the web, and for BERT's pre-training text."""
-    return PUBLIC_TEXT.read_text(encoding="utf-8").strip().split("\n\n")

@@ -6,15 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from helpers.errors import InputError
+from helpers.settings.config import Quotes, TaskName
 
 _HELD_OUT = "test testing val valid validation dev eval evaluation holdout"
 # A model is trained on `train` alone, so every other split is held out.
 SPLITS = {"train": "train", "training": "train"} | dict.fromkeys(_HELD_OUT.split(), "test")
-FLAGS = ("text", "label", "encoding", "separator", "header", "quotes")
-Quotes = Literal["double", "backslash", "none"]
-TaskName = Literal["classification", "pairs", "multi_label", "tagging", "masked_lm"]
-# Stands between the two halves of a pair, which otherwise travels as one text.
-PAIR_MARK = "␞"
 
 
 @dataclass(frozen=True)

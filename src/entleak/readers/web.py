@@ -11,9 +11,9 @@ from typing import Any
 from warcio.archiveiterator import ArchiveIterator
 from warcio.exceptions import ArchiveLoadFailed
 
+from entleak.readers.records import Dropped
 from helpers.errors import InputError
-from helpers.sources import catalog, files, limits, synthetic
-from helpers.sources.records import Dropped
+from helpers.sources import catalog, files, limits
 
 Pages = Iterator[str | Dropped]
 PASSAGES, PASSAGE_CHARACTERS = 20_000, 2_000
@@ -87,7 +87,7 @@ def _paragraphs(path: Path) -> Pages:
 def pages(locations: Sequence[str]) -> Pages:
     for location in locations:
         if location == catalog.EMBEDDED:
-            yield from synthetic.public_text()
+            yield from catalog.public_text()
         elif not catalog.is_local(location):
             raise InputError(f"Prompts come from WET or text files, not from {location}.")
         else:
