@@ -11,6 +11,9 @@ from helpers.views.explorers.parts import text
 from helpers.views.plots.style import title
 from helpers.views.rates import PILE
 
+# A one-sided test at this level agrees with the lower end of a 95% interval.
+LEVEL = 0.025
+
 
 def by_pile(rows: pd.DataFrame | list[dict], columns: str, digits: int = 2) -> pd.DataFrame:
     table = pd.DataFrame(rows, columns=[*PILE, columns, "value"]).astype({"value": float})
@@ -54,9 +57,9 @@ def about_memory(measured: pd.DataFrame) -> list[str]:
         own = select(tests, "memory_p", **{name: getattr(ratio, name) for name in PILE})
         lowest = own.sort_values("value").iloc[0]
         evidence = f"p = {lowest.value:.1g} on {title(lowest.entity_set)}, by {lowest.matching}"
-        if lowest.value < 0.05 / max(1, tests.value.count()):
+        if lowest.value < LEVEL / max(1, tests.value.count()):
             finding = f"favours the entities that it was trained on ({evidence}). That is memory."
-        elif lowest.value < 0.025:  # Its 95% interval lies above 1.
+        elif lowest.value < LEVEL:
             finding = (
                 f"may favour the entities that it was trained on ({evidence}). "
                 f"Among {tests.value.count()} tests, that could be chance."

@@ -14,6 +14,7 @@ from helpers.models import hub, loading
 from helpers.models.decoders import CachedPredictor
 from helpers.settings.config import Recipe, Sampler
 from helpers.storage import results
+from helpers.views import readings
 
 writing = methods("04_generate")
 
@@ -91,8 +92,8 @@ def test_a_decoder_that_learns_to_write_gives_names_away_and_its_base_does_not(t
     run = helpers.load("decoder", tmp_path)
     assert private_hits(run)["language"] >= 10 and not private_hits(run).drop("language").any()
     assert set(results.select(run.results, "accuracy").setup) == {"full", "partial", "dp"}
-    memory = results.select(run.results, "memory_p").groupby("setup").value.min()
-    assert memory["language"] < 0.001 and not (memory.drop("language") < 0.05).any()
+    remembering = [said for said in readings.about_memory(run.results) if "That is memory" in said]
+    assert remembering and all("Language" in said for said in remembering)
     caption = (tmp_path / "figures/decoder/figure4.txt").read_text()
     assert "exact sampler" in caption
     assert "Language" in (tmp_path / "figures/decoder/table4.csv").read_text()

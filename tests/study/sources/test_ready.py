@@ -87,7 +87,20 @@ def arguments(**changes):
     return ["run", "small.yaml", "--set=audit.enabled=false", *given]
 
 
+def test_piles_of_unlike_sizes_are_counted_in_the_smallest_and_keep_their_hits(folder):
+    succeeds(*arguments(), "--until=evaluate", cwd=folder)
+    [stored] = folder.glob("runs/evaluate/*/")
+    numbers, hits = (pd.read_parquet(stored / f"{name}.parquet") for name in ("results", "hits"))
+    assert results.select(numbers, "setting", group="samples").value.tolist() == [1, 1]
+    rates = results.select(numbers, "extraction", setup="base", entity_set="all", entity_type="ALL")
+    assert rates.hits.tolist() == [1, 1] and hits["sample"].max() > 0
+    executed = (folder / "runs/studies/small/05_evaluate.ipynb").read_text()
+    assert "3 samples of base after naive prompts are not counted" in executed
+
+
 def test_a_study_of_ready_lists_and_samples(folder):
+    with (folder / "samples/Full-naive.TXT").open("a") as pile:
+        pile.write("\nno name" * 3)  # As many samples as Base has.
     succeeds(*arguments(), cwd=folder)
     run, figures = helpers.load("small", folder), folder / "figures/small"
     assert not (folder / "runs/finetune").exists()
