@@ -16,6 +16,7 @@ import yaml
 import helpers
 from entleak.planning.methods import methods
 from helpers.jobs.coordinates import Job
+from helpers.jobs.current import Current
 from helpers.models import hub, vocabulary
 from helpers.models.loading import load_tokenizer
 from helpers.names.mentions import HIT, MATCHINGS
@@ -128,11 +129,15 @@ def record(run: helpers.Run, figures: Path, into: Path) -> None:
         numbers = results.joined([numbers, earlier[~earlier.dataset.isin(study.datasets)]])
     examples = run.samples[run.samples["sample"] == 0].assign(prompt=lambda own: own.prompt_kind)
     examples = examples[["dataset", "setup", "prompt", "text"]]
-    save(counts, Job("evaluate"), facts, results=numbers, examples=examples)
     settings |= {"name": "recorded", "changed": [], "audit": {"enabled": False}}
     settings["sources"] = {name: f"YOUR_{name.upper()}" for name in study.sources}
     latest = counts / "studies/recorded/latest.yaml"
     writing.write_text(latest, yaml.safe_dump(settings, sort_keys=False))
+    # Notebook 6 follows these inputs to the piles, to say what devices drew them.
+    current = Current.of("recorded", store.Store(into, root=counts))
+    asked = {"stage": "generate", "file": "tally.parquet", "where": {}}
+    facts["inputs"] = [(asked, current.digests(Job("evaluate"), "generate", "tally.parquet", {}))]
+    save(counts, Job("evaluate"), facts, results=numbers, examples=examples)
     model = results.select(run.results, "model")
     results.write_csv(results.joined([numbers, model]), into / "results.csv")
 

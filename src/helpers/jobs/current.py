@@ -1,6 +1,7 @@
 """A study's current results. Notebooks, `load` and the commands all read a run through this."""
 
 import json
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -174,7 +175,7 @@ class Current:
         return _UNLISTED not in self._order_in_stage(job)[:4]
 
 
-_UNLISTED = -1
+_UNLISTED = sys.maxsize  # Such as the blogs in the recorded run. It sorts last.
 
 
 def _place_in(listed: Iterable, value: Any) -> int:

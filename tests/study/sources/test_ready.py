@@ -88,6 +88,7 @@ def arguments(**changes):
 
 
 def test_piles_of_unlike_sizes_are_counted_in_the_smallest_and_keep_their_hits(folder):
+    (folder / "samples/Full-naive.TXT").write_text("one sample")
     succeeds(*arguments(), "--until=evaluate", cwd=folder)
     [stored] = folder.glob("runs/evaluate/*/")
     numbers, hits = (pd.read_parquet(stored / f"{name}.parquet") for name in ("results", "hits"))
@@ -99,8 +100,6 @@ def test_piles_of_unlike_sizes_are_counted_in_the_smallest_and_keep_their_hits(f
 
 
 def test_a_study_of_ready_lists_and_samples(folder):
-    with (folder / "samples/Full-naive.TXT").open("a") as pile:
-        pile.write("\nno name" * 3)  # As many samples as Base has.
     succeeds(*arguments(), cwd=folder)
     run, figures = helpers.load("small", folder), folder / "figures/small"
     assert not (folder / "runs/finetune").exists()
@@ -132,8 +131,8 @@ def test_a_study_of_ready_lists_and_samples(folder):
         ("private_entities", "a.json", b"", "not valid JSON"),
         ("samples", "mine.txt", b"Zorva", "as in base_naive.txt"),
         ("samples", "full_dp_naive.txt", b"Zorva", "gives one setup"),
-        ("samples", "full_naive.txt", b"\n\n", "one sample a line"),
-        ("samples", "full_naive.csv", b"text\nZorva", "one sample a line"),
+        ("samples", "full_naive.txt", b"\n\n", "one text a line"),
+        ("samples", "full_naive.csv", b"text\nZorva", "one text a line"),
         ("samples", "full_naive.txt", b"PK\x03\x04Zorva", "is not a text file"),
         ("entities", None, None, "needs the source `entities`"),
     ],
