@@ -24,6 +24,7 @@ from helpers.settings import layout, studies
 from helpers.settings.config import CHECKED_SETS, ENTITY_SETS
 from helpers.settings.recipes import recipe, trained_setups
 from helpers.storage import manifests, results, writing
+from helpers.storage.store import Store
 
 FIRST_SAMPLES, SAMPLES_FOR_AN_ENTITY = 250, 3
 PILE = ["dataset", "setup", "seed", "prompt"]
@@ -134,7 +135,7 @@ def record(run: helpers.Run, figures: Path, into: Path) -> None:
     latest = counts / "studies/recorded/latest.yaml"
     writing.write_text(latest, yaml.safe_dump(settings, sort_keys=False))
     # Notebook 6 follows these inputs to the piles, to say what devices drew them.
-    current = Current.of("recorded", store.Store(into, root=counts))
+    current = Current.of("recorded", Store(into, root=counts))
     asked = {"stage": "generate", "file": "tally.parquet", "where": {}}
     facts["inputs"] = [(asked, current.digests(Job("evaluate"), "generate", "tally.parquet", {}))]
     save(counts, Job("evaluate"), facts, results=numbers, examples=examples)
