@@ -10,6 +10,7 @@ from conftest import papermill, succeeds
 import helpers
 from entleak.planning import code
 from entleak.planning.methods import methods
+from entleak.readers import synthetic
 from helpers.jobs import collecting
 from helpers.jobs.opening import open_job
 from helpers.names import ner
@@ -38,16 +39,21 @@ def test_the_texts():
     assert not notebook.hold_out(pd.Series(range(20)), 0.5).any()
 
 
+def test_lower_case_loses_the_unusual_names():
+    notebook, tagger = methods("02_entities"), ner.load(ner.DEFAULT_MODEL, "cpu")
+    edit = "(tagger, toy_texts)", "(tagger, [text.lower() for text in toy_texts])"
+    familiar = toy("02_entities", *edit, tagger=tagger, settings=Entities())
+    assert set(familiar.text) >= {"jane roe", "richard miles", "houston"}
+
+    mails = [mail.text for mail in synthetic.corpus()]
+    typed = notebook.find_mentions(tagger, mails).type.value_counts()
+    lowered = notebook.find_mentions(tagger, [mail.lower() for mail in mails]).type.value_counts()
+    assert lowered.PERSON < typed.PERSON / 2 and lowered.ORG < typed.ORG / 2
+
+
 def test_the_names(paper):
     notebook, tagger = methods("02_entities"), ner.load(ner.DEFAULT_MODEL, "cpu")
     run = helpers.load("paper", paper)
-    typed, lowered = (
-        notebook.find_mentions(tagger, list(t))
-        for t in (run.texts.text, run.texts.text.str.lower())
-    )
-    assert (
-        lowered.type.isin(["PERSON", "ORG"]).sum() < 0.8 * typed.type.isin(["PERSON", "ORG"]).sum()
-    )
     texts = ["Jane Roe sent $5,000 to Houston on Friday.", "Richard Miles met Jane Roe in Houston."]
     given = {"toy_texts": texts, "toy_mentions": notebook.find_mentions(tagger, texts)}
     edit = (
