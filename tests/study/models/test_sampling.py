@@ -124,6 +124,16 @@ def test_samples_have_the_set_length_and_follow_their_seed(predictor_for, tokeni
         assert len(set(zip(whole, whole[1:], whole[2:], strict=False))) == 30
 
 
+def test_the_batch_gives_the_plain_loops_tokens(predictor_for, tiny, tokenizer):
+    sampler, model, blank = Sampler(length=24), load_base(tiny), [tokenizer.pad_token_id]
+    plain = [
+        nb.plain_sample(model, tokenizer(prompt).input_ids, blank, sampler, seed)
+        for prompt, seed in zip(PROMPTS, SEEDS, strict=True)
+    ]
+    batch = nb.sample(predictor_for(sampler), tokenizer, PROMPTS, sampler, SEEDS)
+    assert batch.tokens.tolist() == plain
+
+
 def test_one_beam_draws_in_proportion():
     probabilities = torch.tensor([[0.6, 0.3, 0.1, 0.0]]).expand(20_000, -1)
     parents, drawn, _ = nb.draw(
