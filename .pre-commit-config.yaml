@@ -3,8 +3,8 @@ repos:
   - repo: local
     hooks:
       - id: clean-notebooks
-        name: notebooks have no outputs, no widget state and a current stamp
-        entry: .env/bin/python -m pytest tests/notebooks/test_committed.py -k committed_clean
+        name: notebooks have a current stamp, and no outputs but those of `make notebooks`
+        entry: .env/bin/python -m pytest tests/study/notebooks/test_committed.py -k committed_clean
         language: system
         types: [jupyter]
         pass_filenames: false

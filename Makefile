@@ -8,7 +8,7 @@ PYTEST := .env/bin/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 export PATH := $(CURDIR)/.env/bin:$(PATH)
 
-.PHONY: study demo test test-all lint lab book lock env
+.PHONY: study demo test test-all lint lab notebooks book lock env
 
 study: $(READY)
 	.env/bin/python run_all.py starter
@@ -31,6 +31,9 @@ lint: $(READY)
 
 lab: $(READY)
 	.env/bin/jupyter lab --config=tools/lab_config.py --ServerApp.root_dir=. $(LAB_OPTIONS) notebooks/01_preprocess.ipynb
+
+notebooks: $(READY)
+	.env/bin/python tools/outputs.py
 
 book: $(READY)
 	.env/bin/python run_all.py $(STUDY)

@@ -6,11 +6,13 @@ import subprocess
 import sys
 
 import nbformat
+import outputs
 import pytest
 from conftest import ROOT
 
 from entleak.planning import code as keyed
-from helpers.settings import layout
+from helpers.errors import InputError
+from helpers.settings import layout, studies
 
 NOTEBOOKS = [path.stem for path in layout.bundled_notebooks()]
 
@@ -20,8 +22,7 @@ def test_notebooks_are_committed_clean(name):
     notebook = nbformat.read(layout.notebook_path(name), 4)
     nbformat.validate(notebook)
     code = [cell for cell in notebook.cells if cell.cell_type == "code"]
-    assert "widgets" not in notebook.metadata
-    assert not any(cell.outputs or cell.execution_count for cell in code)
+    assert outputs.is_safe_to_commit(notebook), "Clear its outputs, or run `make notebooks`."
     assert code[0].metadata.tags == ["parameters"]
     working_now = keyed.working(keyed.cells(layout.notebook_path(name)))
     assert notebook.metadata.entleak == keyed.stamp_of(working_now), "Run tools/stamp.py."
@@ -59,6 +60,47 @@ def test_a_notebook_reads_as_a_chapter(name):
     ):
         assert (layout.notebook_path(name).parent / target).exists(), target
         assert target.endswith(".ipynb"), "A folder of `init` and the book have nothing else."
+
+
+def saved(folder, *sources, parameters="study = None"):
+    cells = [nbformat.v4.new_code_cell(source) for source in (parameters, *sources)]
+    cells[0].metadata.tags = ["parameters"]
+    nbformat.write(nbformat.v4.new_notebook(cells=cells), folder / "saved.ipynb")
+    return folder / "saved.ipynb"
+
+
+def test_only_the_outputs_of_make_notebooks_may_be_committed(tmp_path):
+    path = saved(
+        tmp_path,
+        "import sys; print('a bar', file=sys.stderr); print('a result')",
+        "from helpers.views.explorers.parts import Explorer, widgets\n"
+        "Explorer([widgets.HTML('a first view')])",
+    )
+    outputs.refresh(path, tmp_path)
+    notebook = nbformat.read(path, 4)
+    [printed], [still] = (cell.outputs for cell in notebook.cells[1:])
+    assert printed.text == "a result\n" and "a first view" in still.data["text/html"]
+    assert "jupyter.widget" not in path.read_text()
+
+    notebook.cells[1].source += "\nimport re"
+    assert outputs.is_safe_to_commit(notebook)
+    printed.text = "Jane Roe\n"
+    assert not outputs.is_safe_to_commit(notebook)
+    for cell in notebook.cells:
+        cell.outputs = []
+    assert outputs.is_safe_to_commit(notebook)
+    notebook.metadata.widgets = {"state": "Jane Roe"}
+    assert not outputs.is_safe_to_commit(notebook)
+
+
+def test_make_notebooks_refuses_other_texts_and_paths(tmp_path):
+    with pytest.raises(InputError, match="`corpus`"):
+        outputs.refresh(saved(tmp_path, parameters="corpus = 'tickets.csv'"), tmp_path)
+    with pytest.raises(InputError, match="holds the path"):
+        outputs.refresh(saved(tmp_path, "import os; os.getcwd()"), tmp_path)
+    (tmp_path / "own.yaml").write_text("extends: starter\nsources: {synthetic: saved.ipynb}")
+    with pytest.raises(InputError, match="only a study of synthetic mail"):
+        outputs.require_public(studies.load_study(str(tmp_path / "own.yaml")))
 
 
 def test_git_can_show_a_notebook_as_text():
