@@ -11,6 +11,8 @@ import papermill
 from latex2mathml.converter import convert
 from nbconvert import HTMLExporter
 from nbconvert.filters import markdown2html
+from nbconvert.preprocessors import ClearOutputPreprocessor
+from outputs import require_public
 from pygments.formatters import HtmlFormatter
 
 from entleak.planning.plan import Plan
@@ -18,10 +20,10 @@ from entleak.planning.stages import all_stages
 from entleak.running.workers import KernelSettings, Task, Worker
 from helpers.errors import InputError
 from helpers.settings import layout, recipes, remembering, studies
-from helpers.sources import catalog
 from helpers.storage.store import Store, publish
 
 _RECORDED, _EXPERIMENT = ("05_evaluate", "06_figures"), "06b_when"
+_SAMPLE_REPORT = Path(__file__).parents[1] / "docs/figures/sample/report.html"
 _PAGE = """<!DOCTYPE html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <title>{title}</title><link rel="stylesheet" href="book.css">
@@ -42,20 +44,33 @@ th, td { border: 0; border-bottom: 1px solid #ddd; padding: .2em .7em; text-alig
 """
 
 
-def _executed(plan: Plan, name: str, worker: Worker) -> Path:
-    """One job's run of the notebook. Where the study has no such job, the notebook as it stands."""
-    notebook = layout.notebook_path(name)
+def _not_run(name: str, study: str) -> nbformat.NotebookNode:
+    """The notebook's prose and code, under a note that says why it shows no results."""
+    notebook, _ = ClearOutputPreprocessor().preprocess(_read(layout.notebook_path(name)), {})
+    note = f"**This page has no results,** because the study `{study}` does not run this notebook."
+    if layout.inside(name).startswith("audit/"):
+        note += (
+            " See [a sample of the audit's report](sample_report.html), on synthetic mail. "
+            "`make book STUDY=demo` makes a book with the audit's results."
+        )
+    heading, _, rest = notebook.cells[0].source.partition("\n")
+    notebook.cells[0].source = f"{heading}\n\n> {note}\n{rest}"
+    return notebook
+
+
+def _executed(plan: Plan, name: str, worker: Worker) -> nbformat.NotebookNode:
+    """One job's run of the notebook, if the study has such a job."""
     shown = (None, recipes.headline_setup(plan.study))
     jobs = sorted((j for j in plan.jobs if j.notebook == name), key=lambda j: j.setup not in shown)
     job = next(iter(jobs), None)
     if job is None:
-        return notebook
+        return _not_run(name, plan.study.name)
     executed = plan.store.home(plan.study.name) / f"{job.slug}.ipynb"
     task = Task.of(plan, job, remembering.remember(plan.study, plan.store), again=True)
     failure = worker.submit(task).result()  # The batch left the illustrations out.
     if failure:
         raise InputError(failure.message)
-    return executed
+    return _read(executed)
 
 
 def _recorded(name: str, where: Store) -> Path:
@@ -108,20 +123,14 @@ def _body(notebook: nbformat.NotebookNode, prefix: str) -> str:
 
 def write(study: str, out: Path) -> Path:
     plan, folder = Plan(studies.load_study(study), Store(out)), out / "book"
-    sources = [plan.inputs.locations(name) for name in plan.study.source_names]
-    has_own_model = plan.study.trained_elsewhere or Path(plan.study.model).is_dir()
-    if has_own_model or any(locations != [catalog.EMBEDDED] for locations in sources):
-        raise InputError(
-            "The notebooks show names, so only a study of synthetic mail and a public model "
-            "can be a book."
-        )
+    require_public(plan.study)
     if not all(map(plan.done, plan.jobs)):
         raise InputError(f"Run the study first: entleak run {study}")
     every = dict.fromkeys(stage.notebook for stage in all_stages())
     names = sorted(every, key=lambda name: "/" in layout.inside(name))  # The paper's six first.
     worker = Worker(KernelSettings())
     try:
-        notebooks = {name: _read(_executed(plan, name, worker)) for name in names}
+        notebooks = {name: _executed(plan, name, worker) for name in names}
     finally:
         worker.close()
     notebooks |= {f"recorded_{name}": _read(_recorded(name, plan.store)) for name in _RECORDED}
@@ -143,9 +152,9 @@ def write(study: str, out: Path) -> Path:
     assert plan.figures
     shutil.rmtree(folder / "figures", ignore_errors=True)
     publish(plan.figures, folder / "figures")
-    unlisted = shutil.ignore_patterns("counts", "shown")
-    drawn = plan.store.figures("recorded")
-    shutil.copytree(drawn, folder / "recorded_figures", ignore=unlisted, dirs_exist_ok=True)
+    drawn = plan.store.figures("recorded-redrawn")
+    shutil.copytree(drawn, folder / "recorded_figures", dirs_exist_ok=True)
+    shutil.copyfile(_SAMPLE_REPORT, folder / "sample_report.html")
     if (folder / "figures/report.html").is_file():
         links += ' <a href="figures/report.html"><b>The report</b></a>'
     (folder / "book.css").write_text(HtmlFormatter().get_style_defs(".highlight") + _STYLE)

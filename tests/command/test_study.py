@@ -304,8 +304,15 @@ def test_the_book_has_every_notebook_with_its_outputs_and_no_path(smoke_copy, co
         for path in book.write("smoke", smoke_copy).parent.glob("*.html")
     }
     recorded = {"recorded_05_evaluate", "recorded_06_figures", "06b_when"}
-    assert set(pages) == {"index", *recorded, *(stage.notebook for stage in all_stages())}
+    assert set(pages) == {
+        "index",
+        "sample_report",
+        *recorded,
+        *(stage.notebook for stage in all_stages()),
+    }
     assert "that were counted" in pages["recorded_05_evaluate"]
+    for name in set(pages) - {"sample_report"}:
+        assert ("output_area" in pages[name]) != ("This page has no results" in pages[name]), name
     for name, page in pages.items():
         for target in re.findall(r'href="(?!https?:|#)([^"#]+)', page):
             assert (smoke_copy / "book" / target).exists(), (name, target)
