@@ -6,6 +6,7 @@ import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,14 @@ def _described(path: Path) -> dict[str, Any]:
 
 
 def _matches(path: Path, described: dict[str, Any]) -> bool:
-    return file_stamp(path) == described["stamp"] or digests.of_file(path) == described["sha256"]
+    stamp = file_stamp(path)
+    return stamp == described["stamp"] or _digest_at(path, *stamp) == described["sha256"]
+
+
+@cache
+def _digest_at(path: Path, *stamp: int) -> str:
+    """In a store that was copied no stamp matches, and every job would read every model again."""
+    return digests.of_file(path)
 
 
 def discard_outputs(working: Path) -> None:
