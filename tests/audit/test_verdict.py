@@ -275,6 +275,14 @@ def test_the_recommended_setup_passes_and_has_learnt_something():
     assert not found["tie"] and recommended(accuracy | {"scrub": 0.88}, ["scrub"])["tie"]
 
 
+def test_of_those_that_pass_the_best_macro_f1_wins_and_not_the_best_accuracy():
+    accuracy = {"full": 0.9, "scrub": 0.85, "lora": 0.8}
+    scores = {"full": 0.9, "scrub": 0.6, "lora": 0.7}
+    rows = [{"measure": "macro_f1", "setup": name, "value": f1} for name, f1 in scores.items()]
+    assert recommended(accuracy, ["scrub", "lora"], rows)["setup"] == "lora"
+    assert recommended(accuracy, ["scrub"], rows)["setup"] == "scrub"
+
+
 def test_a_remedy_that_left_untested_names_is_not_even_the_closest():
     accuracy = {"full": 0.9, "pseudonyms": 0.9}
     assert recommended(accuracy, [])["setup"] == "pseudonyms"
