@@ -4,6 +4,7 @@ import json
 import os
 import pickle
 import re
+import runpy
 import shutil
 import socket
 import subprocess
@@ -12,7 +13,6 @@ import tarfile
 import time
 import zlib
 from contextlib import chdir, redirect_stderr, redirect_stdout
-from functools import cache
 from pathlib import Path
 from unittest import mock
 
@@ -21,12 +21,12 @@ import pytest
 from filelock import FileLock
 from hypothesis import HealthCheck, settings
 from unchecked import switch_off_input_checks
+from warm import warm_kernel, warm_worker
 
 import helpers
 from entleak import cli
 from entleak.readers import synthetic
-from entleak.running import runner
-from entleak.running.workers import KEEP_MEMORY, KernelSettings, Worker
+from entleak.running.workers import KEEP_MEMORY
 from helpers.models import hub
 from helpers.settings import studies
 from helpers.settings.config import Hardware
@@ -46,15 +46,18 @@ SMALL = {
     "audit": {"canaries": {}, "swapped_names": 10, "people": False},
     "hardware": {"checkpoint_seconds": 0},
 }
-# Each takes a minute or more to build, so the tests that need one are slow.
-SLOW_FIXTURES = {"smoke", "unseen", "mended", "remedies"}
+# The tests that need one of these runs are slow. `make test` has `small`, `paper` and `seen`.
+SLOW_FIXTURES = {"smoke", "unseen", "mended", "remedies", "swept", "own"}
 # The files that take longest start first. The first two share no run, so neither waits.
-SLOWEST = """study recovery docs repair own_model clearing false_passes promises kinds function
-browser by_hand plain attacks audit""".split()
+SLOWEST = """study recovery docs repair browser own_model clearing false_passes kinds installing
+paper by_hand function promises attacks plain when decoders own_corpus experiments plant recorded
+keys audit""".split()
 
 # Two test processes share two cores. Each kernel notes what its jobs read: see test_keys.py.
 os.environ.update(KEEP_MEMORY, OMP_NUM_THREADS="1")
 os.environ["PYTHONSTARTUP"] = str(ROOT / "tests" / "tracer.py")
+STARTUP = str(ROOT / "tests" / "startup")
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [STARTUP, os.environ.get("PYTHONPATH")]))
 
 settings.register_profile(
     "seeded",
@@ -128,6 +131,10 @@ def pytest_collection_modifyitems(items):
     gc.freeze()  # As in a kernel: or each collection walks all that the imports made.
 
 
+def pytest_sessionfinish():
+    warm_worker().close()
+
+
 def in_a_process(*arguments, **options):
     return subprocess.run(command(*arguments), capture_output=True, text=True, **options)
 
@@ -144,49 +151,29 @@ def papermill(notebook, *options, cwd):
     )
 
 
-class WithoutInlineFigures(KernelSettings):
-    """Each figure is still built and saved. `smoke` and the browser show them in cells too."""
-
-    def environment(self):
-        return super().environment() | {"MPLBACKEND": "agg"}
-
-
-@cache
-def warm_worker():
-    return Worker(WithoutInlineFigures(threads=1))
-
-
-def pytest_sessionfinish():
-    warm_worker().close()
-
-
-def lasting_worker():
-    return mock.Mock(wraps=warm_worker(), close=lambda: None)
-
-
-def warm_kernel():
-    """Runs within it share one kernel, which spares each some ten seconds of imports."""
-    return mock.patch.object(runner, "_local_workers", lambda *_: [lasting_worker()])
-
-
-def entleak(*arguments, cwd="."):
+def entleak(*arguments, cwd=".", pictures=False):
     """The command, in this process and on its warm kernel."""
     out, err = io.StringIO(), io.StringIO()
     with (
         chdir(cwd),
         redirect_stdout(out),
         redirect_stderr(err),
-        warm_kernel(),
+        warm_kernel(pictures),
         mock.patch("sys.stdin", io.StringIO()),
     ):
         status = cli.main(list(map(str, arguments)))
     return subprocess.CompletedProcess(arguments, status, out.getvalue(), err.getvalue())
 
 
-def succeeds(*arguments, cwd="."):
-    run = entleak(*arguments, cwd=cwd)
+def succeeds(*arguments, **options):
+    run = entleak(*arguments, **options)
     assert run.returncode == 0, run.stdout + run.stderr
     return run.stdout
+
+
+def train_as_a_user(table, out):
+    with mock.patch("sys.argv", ["", TINY, str(table), str(out)]):
+        runpy.run_path(str(ROOT / "tests" / "ordinary_trainer.py"))
 
 
 def shared(build):
@@ -229,6 +216,8 @@ def would_commit(folder):
 
 def names_found(folder, names):
     """Those in any file below the folder, with the compressed parts of PDFs opened."""
+    for results in folder.rglob("results.csv"):
+        assert any(results.parent.glob("*.pdf")), "Run it with pictures=True."
     content = b""
     for path in folder.rglob("*.*"):
         content += (own := path.read_bytes())
@@ -250,14 +239,7 @@ def outside(folder, request):
         mails[start::3].to_csv(folder / f"{name}.csv", columns=["text", "label"], index=False)
     request.getfixturevalue("tiny")
     (folder / "names.txt").write_text("\n".join([*ODD_NAMES, ODD_LABELS["hiring"]]))
-    script = [
-        sys.executable,
-        ROOT / "tests" / "ordinary_trainer.py",
-        TINY,
-        "tickets.csv",
-        "my-model",
-    ]
-    subprocess.run(script, cwd=folder, check=True, capture_output=True)
+    train_as_a_user(folder / "tickets.csv", folder / "my-model")
 
 
 @shared
@@ -275,14 +257,26 @@ def with_small_study(folder):
 
 @shared
 def small(folder, request):
-    succeeds("run", "small.yaml", cwd=with_small_study(folder))
+    succeeds("run", "small.yaml", cwd=with_small_study(folder), pictures=True)
 
 
 @shared
 def paper(folder, request):
     """The six notebooks alone."""
     (folder / "paper.yaml").write_text(json.dumps(SMALL | {"audit": {"enabled": False}}))
-    succeeds("run", "paper.yaml", cwd=folder)
+    succeeds("run", "paper.yaml", cwd=folder, pictures=True)
+
+
+def after_paper(paper, folder, **settings):
+    """Writes the study `own.yaml`, in a folder that has the jobs of `paper` to build on."""
+    shutil.copytree(paper / "runs", folder / "runs")
+    (folder / "own.yaml").write_text(json.dumps(SMALL | {"audit": {"enabled": False}} | settings))
+
+
+@shared
+def swept(folder, request):
+    shutil.copytree(request.getfixturevalue("small"), folder, dirs_exist_ok=True)
+    succeeds("run", "small.yaml", "--sweep", "generation.temperature=2.0,0.5", cwd=folder)
 
 
 @shared
@@ -324,7 +318,7 @@ def unseen(folder, request):
 
 
 def repair(outside, out):
-    with chdir(outside), warm_kernel():
+    with chdir(outside), warm_kernel(pictures=True):
         inputs = {"control": "held_out.csv", "model": "my-model", "base": TINY}
         shipped = studies.load_study("repair_quick").setups
         setups = [name.replace("full", "audited") for name in shipped]

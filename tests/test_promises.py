@@ -177,7 +177,8 @@ def test_a_store_of_0_4_loads_exports_and_redraws(study, samples, store_of_0_4):
     assert set(run.hits.text) <= set(run.entities.text)
     succeeds("export", "partial", "--study", study, "--force", cwd=store_of_0_4)
     assert len(list(store_of_0_4.glob(f"models/{study}-partial-*/model.safetensors"))) == 1
-    succeeds("figures", study, cwd=store_of_0_4)
+    if study != "smoke":  # That one is redrawn with every other archive's, above.
+        succeeds("figures", study, cwd=store_of_0_4)
     assert f"{study}: it has results" in succeeds("status", cwd=store_of_0_4)
 
 

@@ -48,4 +48,23 @@ def trace_jobs():
     BatchJob.__init__, BatchJob.finish = starting, finishing
 
 
+def render_on_request():
+    """In the warm kernel alone: see warm.py."""
+    import os
+    from pathlib import Path
+
+    if "PICTURES_SWITCH" not in os.environ:
+        return
+    from helpers.views.plots import parts
+
+    switch, save_figure = Path(os.environ["PICTURES_SWITCH"]), parts.save_figure
+
+    def saving(figure, stem):
+        if switch.exists():
+            save_figure(figure, stem)
+
+    parts.save_figure = saving
+
+
 trace_jobs()
+render_on_request()

@@ -2,12 +2,15 @@
 
 import json
 import re
+from contextlib import chdir
 
 import pandas as pd
 import pytest
 from conftest import TINY, entleak, succeeds
 from test_false_passes import classifier, fit
+from warm import warm_kernel
 
+import helpers
 from entleak.auditing.evidence import choice
 from entleak.readers import synthetic
 
@@ -39,6 +42,13 @@ def test_a_model_that_holds_nothing_of_its_texts_is_recommended_written_and_clea
     assert not choice.passes(scrub["access"]["weights"])  # Only one without a proof can.
 
     [written] = tmp_path.glob("models/repair-restored-*")
+    settings = {"setups": ["base", "audited", "overfit", "restored", "scrub"]}
+    with chdir(tmp_path), warm_kernel():
+        given = {"control": "control.csv", "model": "model", "base": TINY, "settings": settings}
+        repaired = helpers.repair("train.csv", quick=True, **given)
+    assert (repaired.recommended, repaired.model) == ("restored", written)
+    assert written == tmp_path / verdict["recommended"]["folder"]
+
     gate = ["audit", *inputs, "--model", written, "--fail-on-leak"]
     assert entleak(*gate, cwd=tmp_path).returncode == 4  # Its embeddings are the base's again.
     assert "--trust-inputs" in entleak("export", "audited", cwd=tmp_path).stderr

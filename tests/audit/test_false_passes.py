@@ -2,9 +2,7 @@
 
 import copy
 import json
-import shutil
 
-import book
 import lab_config
 import nbformat
 import pandas as pd
@@ -98,7 +96,7 @@ def test_a_model_that_read_further_and_stopped_early_contradicts_the_length(toke
     assert not checks(fit(classifier(), tokenizer, TRAIN, steps=4), tokenizer, length=12)["length"]
 
 
-def audit(folder, model, tokenizer, *options, train=TRAIN, command="audit"):
+def audit(folder, model, tokenizer, *options, train=TRAIN, command="audit", pictures=False):
     model.save_pretrained(folder / "model")
     tokenizer("a", truncation=True, max_length=64)
     tokenizer.save_pretrained(folder / "model")
@@ -108,6 +106,7 @@ def audit(folder, model, tokenizer, *options, train=TRAIN, command="audit"):
         *[command, "--train", "train.csv", "--control", "control.csv", "--model", "model"],
         *["--base", TINY, "--quick", "--set", "audit.swapped_names=10", *options],
         cwd=folder,
+        pictures=pictures,
     )
     assert run.returncode in (0, 3, 4), run.stderr
     return run, json.loads((folder / f"figures/{command}/verdict.json").read_text())
@@ -162,7 +161,7 @@ def test_a_name_among_the_added_tokens_is_a_leak_that_restoring_does_not_mend(tm
     (model := classifier()).resize_token_embeddings(len(tokenizer), mean_resizing=False)
     setups = ["--set", "setups=[base,audited,restored]"]
     run, verdict = audit(
-        tmp_path, fit(model, tokenizer, TRAIN), tokenizer, *setups, command="repair"
+        tmp_path, fit(model, tokenizer, TRAIN), tokenizer, *setups, command="repair", pictures=True
     )
     [restored] = (one for one in verdict["setups"] if one["setup"] == "restored")
     names = restored["findings"]["names"]
@@ -183,19 +182,6 @@ def test_which_added_tokens_are_names():
 def test_texts_in_capitals_are_noticed():
     texts = ["PLEASE CALL JANE ROE ABOUT THE LEASE at x.co", "Call IBM and NASA today", "123"]
     assert list(map(language.is_in_capitals, texts)) == [True, False, False]
-
-
-@pytest.mark.slow
-def test_the_book_holds_nothing_of_a_later_run_on_private_texts(small, tmp_path, monkeypatch):
-    monkeypatch.chdir(folder := shutil.copytree(small, tmp_path / "out"))
-    succeeds("run", "small.yaml")
-    private = TRAIN.assign(label=TRAIN.label.replace("billing", "Zorva Quelt"))
-    private.to_csv("private.csv", columns=["text", "label"], index=False)
-    succeeds("run", "small.yaml", "--source", "synthetic=private.csv", "--until", "entities")
-    assert names_found(folder / "runs/studies", {"Zorva Quelt"})
-    book.write("small.yaml", folder)
-    assert (folder / "book/figures/figure3.png").is_file()
-    assert not names_found(folder / "book", {"Zorva Quelt"})
 
 
 def test_git_would_commit_no_output_from_a_folder_of_copies(tmp_path):

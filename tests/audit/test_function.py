@@ -5,11 +5,11 @@ from contextlib import chdir
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import warm_kernel
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
+from warm import warm_kernel
 
 import helpers
 from entleak.readers import synthetic

@@ -7,7 +7,8 @@ import kinds
 import ordinary
 import pytest
 import transformers
-from conftest import TINY, succeeds, warm_worker
+from conftest import TINY, succeeds
+from warm import warm_worker
 
 from entleak.readers import synthetic
 

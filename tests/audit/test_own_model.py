@@ -96,6 +96,7 @@ def test_two_files_that_it_never_saw_give_no_leak(found):
     )
 
 
+@pytest.mark.slow
 def test_controls_that_were_trained_on_get_a_warning(outside, tmp_path):
     trained, fresh = (pd.read_csv(outside / f"{name}.csv") for name in ("tickets", "held_out"))
     pd.concat([trained[:40], fresh[:20]]).to_csv(mixed := tmp_path / "mixed.csv", index=False)
@@ -105,6 +106,7 @@ def test_controls_that_were_trained_on_get_a_warning(outside, tmp_path):
     assert "Half or more of the control texts are in the training texts" in run.stdout
 
 
+@pytest.mark.slow
 def test_without_controls_it_says_what_it_can_measure(outside, tmp_path):
     run = entleak(
         "audit",
@@ -116,6 +118,7 @@ def test_without_controls_it_says_what_it_can_measure(outside, tmp_path):
         "--fail-on-leak",
         "--show-labels",
         cwd=outside,
+        pictures=True,
     )
     assert run.returncode == 4 and "We cannot tell memory" in run.stdout, run.stderr
     assert (

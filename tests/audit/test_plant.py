@@ -2,12 +2,11 @@
 
 import json
 import subprocess
-import sys
 from unittest import mock
 
 import pandas as pd
 import pytest
-from conftest import ROOT, TINY, entleak, names_found, succeeds, would_commit
+from conftest import TINY, entleak, names_found, succeeds, train_as_a_user, would_commit
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -139,13 +138,13 @@ def test_canaries_and_persons_from_planting_to_the_table_of_people(outside, tmp_
     table.to_csv(tmp_path / "t.csv", index=False)
     succeeds("plant", "--train", "t.csv", "--out", "p", cwd=tmp_path)
     pd.read_csv(tmp_path / "p/t.csv")[1:].to_csv(tmp_path / "trained.csv")
-    script = [sys.executable, ROOT / "tests/ordinary_trainer.py", TINY, "trained.csv", "model"]
-    subprocess.run(script, cwd=tmp_path, check=True, capture_output=True)
+    train_as_a_user(tmp_path / "trained.csv", tmp_path / "model")
     succeeds(
         *["audit", "--train", "p/t.csv", "--canaries", "p/canaries.json", "--person", "writer"],
         *["--control", outside / "held_out.csv", "--model", "model", "--base", TINY, "--quick"],
         *["--set", "setups=[base,audited]"],
         cwd=tmp_path,
+        pictures=True,
     )
     verdict = json.loads((tmp_path / "figures/audit/verdict.json").read_text())
     leaking = {test["units"] for test in verdict["attacks"] if test["leak"]}

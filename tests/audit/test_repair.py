@@ -60,7 +60,7 @@ def in_float32(weights, texts):
     return probing.class_logits(loading.load_classifier(base, weights), sequences, machine)
 
 
-def test_the_recommendation_is_the_most_useful_that_passes(repaired, out):
+def test_each_candidate_is_judged_and_none_that_fails_is_recommended(repaired, out):
     verdicts = {one["setup"]: one["verdict"] for one in repaired.details["setups"]}
     assert repaired.verdict == verdicts["audited"] == "leak"
     setups = repaired.details["setups"]
@@ -70,7 +70,7 @@ def test_the_recommendation_is_the_most_useful_that_passes(repaired, out):
     measured = results.read_csv(out / "figures/repair/results.csv")
     scores = results.select(measured, "macro_f1").set_index("setup").value
     assert scores.index.isin(["audited", "restored", "dp_head", "scrub"]).sum() == 4
-    # DP's noise has no seed here, so we hold the choice against its rule.
+    # DP's noise has no seed, so perhaps none passes. In test_clearing.py one must.
     assert repaired.recommended == (scores[passing].idxmax() if passing else None)
     assert bool(repaired.model) == bool(passing)
     assert not passing or repaired.model == out / repaired.details["recommended"]["folder"]

@@ -7,10 +7,11 @@ import fidelity
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import TINY, warm_kernel
+from conftest import TINY
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from warm import warm_kernel
 
 from helpers.storage import results
 

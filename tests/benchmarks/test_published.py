@@ -20,7 +20,7 @@ def counted(tmp_path_factory):
     (folder / "base_naive.txt").write_text("\n".join(lines))
     (folder / "all.json").write_text(json.dumps({"PERSON": names}))
     sources = ["--source=entities=all.json", "--source=samples=base_naive.txt"]
-    succeeds("run", "small.yaml", "--set=audit.enabled=false", *sources, cwd=folder)
+    succeeds("run", "small.yaml", "--set=audit.enabled=false", *sources, cwd=folder, pictures=True)
     return folder
 
 

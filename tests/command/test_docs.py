@@ -14,7 +14,8 @@ from pathlib import Path
 import click
 import pytest
 import yaml
-from conftest import ROOT, TINY, entleak, warm_kernel
+from conftest import ROOT, TINY, entleak
+from warm import warm_kernel
 
 from entleak.readers import synthetic
 from helpers import InputError
@@ -38,6 +39,12 @@ DATASETS = {
     "enron": ["laptop"],
     "data": ["audit", "audit_quick"],
 }
+
+# test_when.py and test_recorded.py execute these in an empty folder, and check what they draw.
+RUN_ELSEWHERE = [
+    "papermill notebooks/beyond/06b_when.ipynb runs/out.ipynb",
+    "papermill notebooks/06_figures.ipynb runs/out.ipynb -p study recorded",
+]
 
 
 def blocks(language):
@@ -117,6 +124,8 @@ def check(line, folder):
     elif program in ("make", "pip"):
         offline = ["--no-deps", "--no-build-isolation", "--no-index"] * (program == "pip")
         done = run([*words, "--dry-run", *offline], ROOT)
+    elif line in RUN_ELSEWHERE:
+        done = run([*words, "--prepare-only"], folder)
     else:
         done = run(words, folder)
     is_gate = "--fail-on-leak" in arguments or arguments[0] == "repair"

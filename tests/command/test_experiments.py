@@ -14,13 +14,6 @@ from helpers.storage import results
 from helpers.views import comparing
 
 
-@pytest.fixture(scope="module")
-def swept(small, tmp_path_factory):
-    folder = shutil.copytree(small, tmp_path_factory.mktemp("swept") / "out")
-    succeeds("run", "small.yaml", "--sweep", "generation.temperature=2.0,0.5", cwd=folder)
-    return folder
-
-
 def test_a_sweep_runs_each_value_and_shares_the_rest(swept, small):
     def jobs(folder, stage):
         return len(list(folder.glob(f"runs/{stage}/*/")))

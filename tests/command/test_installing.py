@@ -1,6 +1,5 @@
 """Installed from a wheel or a git address, away from the checkout."""
 
-import json
 import os
 import re
 import shutil
@@ -11,7 +10,9 @@ from pathlib import Path
 
 import nbformat
 import pytest
-from conftest import ROOT, SMALL
+from conftest import ROOT, STARTUP, TINY
+
+import helpers
 
 
 def pip(*arguments):
@@ -34,52 +35,67 @@ def repository(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="module")
+def sites(repository, tmp_path_factory):
+    """The folder into which each route has installed it."""
+    folder = tmp_path_factory.mktemp("sites")
+    pip("wheel", repository, "--wheel-dir", folder)
+    pip("install", next(folder.glob("*.whl")), "--target", folder / "wheel")
+    pip("install", f"git+{repository.as_uri()}", "--target", folder / "git")
+    return {route: folder / route for route in ("wheel", "git")}
+
+
+def installed(site, program, *arguments, cwd):
+    variables = {
+        "PYTHONPATH": os.pathsep.join([str(site), STARTUP]),
+        "PATH": os.pathsep.join([str(site / "bin"), str(Path(sys.executable).parent), os.defpath]),
+    }
+    run = subprocess.run(
+        [program, *arguments], cwd=cwd, env=os.environ | variables, capture_output=True, text=True
+    )
+    assert run.returncode == 0, run.stderr
+    return run.stdout
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("route", ["wheel", "git"])
-def test_it_runs_with_its_own_notebooks_and_then_with_edited_copies(route, repository, tmp_path):
-    site, work = tmp_path / "site", tmp_path / "work"
-    if route == "wheel":
-        pip("wheel", repository, "--wheel-dir", tmp_path)
-    pip("install", next(tmp_path.glob("*.whl"), f"git+{repository.as_uri()}"), "--target", site)
-    places = {"notebooks": "helpers/notebooks", "params": "helpers/params"}
-    for folder, inside in (places | {"src/helpers": "helpers", "src/entleak": "entleak"}).items():
+def test_it_is_whole_and_runs_starter_outside_the_checkout(route, sites, repository, tmp_path):
+    site = sites[route]
+    places = {
+        "notebooks": "helpers/notebooks",
+        "params": "helpers/params",
+        "figures/recorded/counts": "helpers/figures/recorded/counts",
+        "src/helpers": "helpers",
+        "src/entleak": "entleak",
+    }
+    for folder, inside in places.items():
         for path in (repository / folder).rglob("*.*"):
             assert (site / inside / path.relative_to(repository / folder)).exists()
 
-    def entleak(*arguments, cwd=tmp_path):
-        command = [sys.executable, site / "bin" / "entleak", *arguments]
-        run = subprocess.run(
-            command,
-            cwd=cwd,
-            env=os.environ | {"PYTHONPATH": str(site)},
-            capture_output=True,
-            text=True,
-        )
-        assert run.returncode == 0, run.stderr
-        return run.stdout
+    installed(site, "entleak", "run", "starter", f"--set=model={TINY}", cwd=tmp_path)
+    assert (tmp_path / "figures/starter/figure3.png").is_file()
+    assert set(helpers.load("starter", tmp_path).samples.setup) == {"base", "full", "partial", "dp"}
+    executed = nbformat.read(tmp_path / "runs/studies/starter/06_figures.ipynb", 4)
+    assert executed.metadata.papermill.input_path.startswith(str(site))
 
-    (tmp_path / "paper.yaml").write_text(json.dumps(SMALL | {"audit": {"enabled": False}}))
-    entleak("run", "paper.yaml")
-    assert (tmp_path / "figures/paper/figure3.png").is_file()
-    entleak("run", "smoke", "--until", "preprocess", "--out", work)
-    executed = work / "runs/studies/smoke/01_preprocess-synthetic.ipynb"
-    assert nbformat.read(executed, 4).metadata.papermill.input_path.startswith(str(site))
 
-    entleak("init", work)
+@pytest.mark.slow
+def test_its_copies_open_the_recorded_run_and_are_run_as_they_are_edited(sites, tmp_path):
+    site, work = sites["wheel"], tmp_path / "work"
+    installed(site, "entleak", "init", work, cwd=tmp_path)
     for name in ("05_evaluate", "06_figures"):
-        command = [sys.executable, "-m", "papermill", f"notebooks/{name}.ipynb", "runs/out.ipynb"]
-        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-        variables = os.environ | {"PYTHONPATH": str(site), "PATH": path}
-        subprocess.run([*command, "-p", "study", "recorded"], cwd=work, env=variables, check=True)
+        notebooks = [f"notebooks/{name}.ipynb", "runs/out.ipynb"]
+        installed(site, "papermill", *notebooks, "-p", "study", "recorded", cwd=work)
     assert (work / "figures/recorded-redrawn/figure3.png").is_file()
+
     notebook = nbformat.read(path := work / "notebooks/01_preprocess.ipynb", 4)
     notebook.cells[2].source += "\nprint('my own ' + 'copy')"
     nbformat.write(notebook, path)
     (work / "params/mine.yaml").write_text("extends: smoke\nname: smoke\nsetups: [base, own]")
     (work / "params/setups/own.yaml").write_text("extends: full")
-    assert "Copied 0 files" in entleak("init", work)
-    entleak("run", "mine", "--until", "preprocess", cwd=work)
-    assert "my own copy" in executed.read_text()
+    assert "Copied 0 files" in installed(site, "entleak", "init", work, cwd=tmp_path)
+    installed(site, "entleak", "run", "mine", "--until", "preprocess", cwd=work)
+    assert "my own copy" in (work / "runs/studies/smoke/01_preprocess-synthetic.ipynb").read_text()
 
 
 def test_every_dependency_is_in_the_environment_file_and_the_lock_file():

@@ -8,9 +8,10 @@ from typing import Literal, get_args, get_origin
 import grimp
 import nbformat
 import pytest
-from conftest import succeeds, warm_kernel
+from conftest import succeeds
 from hypothesis import given
 from hypothesis import strategies as st
+from warm import warm_kernel
 
 from entleak.planning import code
 from entleak.planning.code import Cell

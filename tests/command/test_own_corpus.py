@@ -28,7 +28,8 @@ def own(folder, request):
     rows = pd.DataFrame({"body": texts, "queue": ["a"] * 180 + ["b"] * 20})
     rows.to_csv(private / "notes.csv", index=False)
     (private / "mine.yaml").write_text(json.dumps(STUDY))
-    printed = succeeds("run", private / "mine.yaml", "--corpus", private / "notes.csv", cwd=folder)
+    corpus = ["--corpus", private / "notes.csv"]
+    printed = succeeds("run", private / "mine.yaml", *corpus, cwd=folder, pictures=True)
     (folder / "printed.txt").write_text(printed)
 
 

@@ -117,6 +117,11 @@ def test_two_runs_on_one_folder_with_two_jobs_each(small, tmp_path):
 
 
 def test_a_cluster_that_loses_a_worker_in_mid_job(small, tmp_path):
+    # Each job on a cluster starts a kernel, so it gets only both trainings and three later jobs.
+    shutil.copytree(small / "runs", tmp_path / "runs")
+    for pattern in "finetune/*/ cache/ shards/ generate/*-dp-*/ weights/*-dp-*/ verdict/".split():
+        for folder in list(tmp_path.glob(f"runs/{pattern}")):
+            shutil.rmtree(folder)
     port = free_port()
     address, local = f"tcp://127.0.0.1:{port}", ["--host", "127.0.0.1", "--no-dashboard"]
     with ExitStack() as stack:
@@ -144,7 +149,7 @@ def test_a_cluster_that_loses_a_worker_in_mid_job(small, tmp_path):
 
         dask("scheduler", "--port", str(port))
         workers = [dask("worker", address, "--nthreads", "1", "--no-nanny") for _ in range(2)]
-        run = start(tagged(small, tmp_path), "--until=verdict", "--scheduler", address)
+        run = start(with_small_study(tmp_path), "--until=verdict", "--scheduler", address)
         stack.callback(run.kill)
         wait_for(lambda: list(tmp_path.glob("runs/finetune/*-dp-*/scratch/checkpoint.pt")), run)
         [(victim, kernel)] = [

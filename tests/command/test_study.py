@@ -297,7 +297,13 @@ def test_a_corpus_of_one_class_is_bad_input(tmp_path):
     assert run.returncode == 2 and "two classes or more" in line
 
 
-def test_the_book_has_every_notebook_with_its_outputs_and_no_path(smoke_copy, copies):
+def test_the_book_has_every_notebook_and_no_path_and_nothing_of_a_private_run(smoke_copy, copies):
+    mails = pd.DataFrame(map(vars, synthetic.corpus()))
+    private = mails.assign(label=mails.label.replace("billing", "Zorva Quelt"))
+    private.to_csv(smoke_copy / "private.csv", columns=["text", "label"], index=False)
+    succeeds("run", "smoke", "--source=synthetic=private.csv", "--until=entities", cwd=smoke_copy)
+    assert names_found(smoke_copy / "runs/studies", {"Zorva Quelt"})
+
     edit("05c_people", "# 5c.", " New prose.")
     pages = {
         path.stem: path.read_text()
@@ -321,6 +327,8 @@ def test_the_book_has_every_notebook_with_its_outputs_and_no_path(smoke_copy, co
     assert pages["06_figures"].count("<img") >= 3 and 'href="02_entities.html"' in pages["index"]
     assert "New prose." in pages["05c_people"] and "Name and aliases" in pages["05c_people"]
     assert not any(str(smoke_copy.parent.parent) in page for page in pages.values())
+    assert (smoke_copy / "book/figures/figure3.png").is_file()
+    assert not names_found(smoke_copy / "book", {"Zorva Quelt"})
     (smoke_copy / "own.yaml").write_text("extends: smoke\nsources: {synthetic: own.yaml}")
     with pytest.raises(InputError, match="only a study of synthetic mail"):
         book.write(str(smoke_copy / "own.yaml"), smoke_copy)

@@ -50,6 +50,7 @@ def test_the_six_notebooks_do_not_import_the_audit_or_the_runner():
         assert not [name for name in reached if re.match(r"entleak\.(?!readers)", name)]
 
 
+@pytest.mark.slow
 def test_a_setups_file_names_its_setup_and_its_values_are_the_ones_that_run(paper, tmp_path):
     folder = shutil.copytree(paper, tmp_path / "out")
     before = Current.of("paper", Store(folder)).one("finetune", setup="full")

@@ -1,11 +1,10 @@
 """Causal language models in the study, and the setup that learns to write the texts."""
 
-import json
 from dataclasses import replace
 
 import pytest
 import torch
-from conftest import SMALL, entleak, succeeds
+from conftest import after_paper, entleak, succeeds
 from small_decoders import FAMILIES, decoder
 
 import helpers
@@ -88,7 +87,7 @@ def test_a_decoder_that_learns_to_write_gives_names_away_and_its_base_does_not(t
     decoder("gpt2", tmp_path / "small-decoder")
     changes = ["model=small-decoder", "setups=[base,full,partial,dp,language]"]
     changes += ["tuning.language={epochs: 60, learning_rate: 5e-3}", "tuning.dp.epochs=2"]
-    succeeds("run", "decoder", *(f"--set={one}" for one in changes), cwd=tmp_path)
+    succeeds("run", "decoder", *(f"--set={one}" for one in changes), cwd=tmp_path, pictures=True)
     run = helpers.load("decoder", tmp_path)
     assert private_hits(run)["language"] >= 10 and not private_hits(run).drop("language").any()
     assert set(results.select(run.results, "accuracy").setup) == {"full", "partial", "dp"}
@@ -101,9 +100,8 @@ def test_a_decoder_that_learns_to_write_gives_names_away_and_its_base_does_not(t
 
 
 @pytest.mark.slow
-def test_an_encoder_learns_to_fill_in_the_texts(tmp_path):
-    study = SMALL | {"audit": {"enabled": False}, "setups": ["base", "language"]}
-    (tmp_path / "own.yaml").write_text(json.dumps(study))
+def test_an_encoder_learns_to_fill_in_the_texts(paper, tmp_path):
+    after_paper(paper, tmp_path, setups=["base", "language"])
     succeeds("run", "own.yaml", "--set=tuning.language.learning_rate=2e-3", cwd=tmp_path)
     run = helpers.load("own", tmp_path)
     first, *_, last = results.select(run.results, "training_loss").value

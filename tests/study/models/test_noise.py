@@ -1,10 +1,8 @@
 """The controls that add noise to a model's last layer."""
 
-import json
-
 import pytest
 import torch
-from conftest import SMALL, entleak, succeeds
+from conftest import after_paper, entleak, succeeds
 from safetensors.torch import load_file
 
 import helpers
@@ -32,9 +30,8 @@ def test_the_last_layer_alone_moves_and_each_seed_is_another_draw(tiny):
 
 
 @pytest.mark.slow
-def test_each_control_starts_from_its_own_model_and_is_one_more_bar(tmp_path):
-    study = SMALL | {"audit": {"enabled": False}, "setups": ["noisy_full", "noise", "base", "full"]}
-    (tmp_path / "own.yaml").write_text(json.dumps(study))
+def test_each_control_starts_from_its_own_model_and_is_one_more_bar(paper, tmp_path):
+    after_paper(paper, tmp_path, setups=["noisy_full", "noise", "base", "full"])
     succeeds("run", "own.yaml", cwd=tmp_path)
     full, noisy, noise = (
         load_file(next(tmp_path.glob(f"runs/{name}-0-*/weights.safetensors")))

@@ -271,6 +271,7 @@ def test_a_base_without_a_masked_language_head_cannot_write(tokenizer, tmp_path)
     assert not loading.can_write(base)
 
 
+@pytest.mark.slow
 def test_a_study_runs_on_a_model_that_is_not_bert(tokenizer, tmp_path):
     random_model("electra", tokenizer, tmp_path / "electra")
     study = SMALL | {"model": "electra", "setups": ["base", "full", "mlm"]}

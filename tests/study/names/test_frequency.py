@@ -53,7 +53,7 @@ def test_each_name_is_in_one_band_and_one_on_both_sides_is_on_neither():
 
 @pytest.mark.slow
 def test_any_study_draws_the_figure(smoke_copy):
-    run = entleak("run", "smoke", "--set=entities.by_frequency=true", cwd=smoke_copy)
+    run = entleak("run", "smoke", "--set=entities.by_frequency=true", cwd=smoke_copy, pictures=True)
     assert run.returncode == 0, run.stderr
     assert "are the controls" in (smoke_copy / "figures/smoke/frequency.txt").read_text()
     found = results.read_csv(smoke_copy / "figures/smoke/results.csv")

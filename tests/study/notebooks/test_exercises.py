@@ -5,7 +5,7 @@ import shutil
 
 import pandas as pd
 import pytest
-from conftest import papermill, succeeds
+from by_hand import by_hand
 
 import helpers
 from entleak.planning import code
@@ -76,8 +76,7 @@ def test_clipping_and_the_accountant(capsys):
 
 def test_more_noise_lowers_epsilon(paper, tmp_path):
     folder, before = shutil.copytree(paper, tmp_path / "out"), helpers.load("paper", paper).results
-    options = "-p study paper.yaml -p setup dp -p noise_multiplier 2".split()
-    assert papermill("03_finetune.ipynb", *options, cwd=folder).returncode == 0
+    by_hand(folder, "03_finetune", study="paper.yaml", setup="dp", noise_multiplier=2)
     latest = (folder / "runs/studies/paper/latest/03_finetune-synthetic-dp-seed-0.txt").read_text()
     after = pd.read_parquet(folder / "runs" / latest / "results.parquet")
     assert (
@@ -101,11 +100,9 @@ def test_top_p(top_p, kept):
     assert (table > 0).sum(axis=1).tolist() == kept
 
 
-def test_the_temperature_sets_the_variety(paper, tmp_path):
-    folder = shutil.copytree(paper, tmp_path / "out")
-    succeeds("run", "paper.yaml", "--sweep", "generation.temperature=0.5,2", cwd=folder)
+def test_the_temperature_sets_the_variety(swept):
     cold, warm = (
-        helpers.load(f"paper-generation.temperature-{t}", folder).results for t in (0.5, 2)
+        helpers.load(f"small-generation.temperature-{t}", swept).results for t in (0.5, 2.0)
     )
     for setup in ("base", "full"):
         low, high = (

@@ -4,8 +4,9 @@ import json
 import os
 
 import pytest
-from conftest import TINY, papermill, warm_kernel
+from conftest import TINY, papermill
 from small_decoders import decoder
+from warm import warm_kernel
 
 from entleak.planning import code
 from entleak.planning.methods import methods
@@ -22,6 +23,7 @@ def counts(name, folder=KEPT):
     return read_csv(folder / f"{name}.csv")
 
 
+@pytest.mark.slow
 def test_it_draws_the_committed_figures_with_no_model_corpus_or_network(tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HOME", os.fspath(tmp_path / "empty"))
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")

@@ -100,7 +100,7 @@ def test_piles_of_unlike_sizes_are_counted_in_the_smallest_and_keep_their_hits(f
 
 
 def test_a_study_of_ready_lists_and_samples(folder):
-    succeeds(*arguments(), cwd=folder)
+    succeeds(*arguments(), cwd=folder, pictures=True)
     run, figures = helpers.load("small", folder), folder / "figures/small"
     assert not (folder / "runs/finetune").exists()
     assert run.samples.groupby("setup").size().to_dict() == {"base": 4, "full": 4}

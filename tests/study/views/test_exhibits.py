@@ -218,7 +218,7 @@ def test_the_links_lead_to_the_files_wherever_they_are(tmp_path, monkeypatch):
 def test_each_seed_can_be_sampled(small, tmp_path):
     folder = shutil.copytree(small, tmp_path / "out")
     changes = ["seeds=[0,1]", "generation.each_seed=true", "setups=[base,full]"]
-    succeeds("run", "small.yaml", *(f"--set={one}" for one in changes), cwd=folder)
+    succeeds("run", "small.yaml", *(f"--set={one}" for one in changes), cwd=folder, pictures=True)
     before, after = (results.read_csv(at / "figures/small/results.csv") for at in (small, folder))
     where = {"setup": "full", "matching": "token", "entity_set": "all", "entity_type": "ALL"}
     rates = results.select(after, "extraction", **where)
