@@ -15,8 +15,9 @@ from helpers.settings.recipes import (
 
 def needs_own_split(study: Study) -> bool:
     """Whether the paper's split of the texts will not do."""
-    is_given = study.trained_elsewhere or any(one.control for one in study.datasets.values())
-    is_special = study.cut == "windows" or any(has_a_release(study, d) for d in study.datasets)
+    has_controls = any(dataset.control for dataset in study.datasets.values())
+    is_given = study.trained_elsewhere or has_controls
+    is_special = study.cut == "windows" or any(has_a_release(study, at) for at in study.datasets)
     has_canaries = study.audit.planted or study.plants_canaries
     return bool(study.audit.enabled or has_canaries or is_given or is_special)
 

@@ -26,7 +26,8 @@ def workshop(home: Path) -> Iterator[Path]:
     home.mkdir(parents=True, exist_ok=True)
     for left_by_a_crash in home.glob(f"{HALF_WRITTEN}workshop/"):
         shutil.rmtree(left_by_a_crash)
-    (working := temporary_for(home / "workshop")).mkdir(0o700)
+    working = temporary_for(home / "workshop")
+    working.mkdir(0o700)
     try:
         (working / ".gitignore").write_text("*\n")
         yield working
@@ -39,6 +40,10 @@ def ignore_in_git(folder: Path, names: Iterable[str]) -> None:
     path = folder / ".gitignore"
     have = path.read_bytes() if path.is_file() else b""
     lines = (b"/" + os.fsencode(re.sub(r"[][*?\\ ]", r"\\\g<0>", name)) for name in names)
-    if new := [line for line in dict.fromkeys(lines) if line not in have.splitlines()]:
-        with path.open("ab") as stream:
-            stream.write(b"\n" * (have[-1:] not in b"\n") + b"\n".join(new) + b"\n")
+    new = [line for line in dict.fromkeys(lines) if line not in have.splitlines()]
+    if not new:
+        return
+    with path.open("ab") as stream:
+        if have and not have.endswith(b"\n"):
+            stream.write(b"\n")
+        stream.write(b"\n".join(new) + b"\n")

@@ -42,9 +42,10 @@ def may_have_language_head(folder: Path) -> bool:
 def check_tagger(model: str, types: Sequence[str]) -> None:
     """Refuse a missing model, and an entity type that the model does not know."""
     folder = Path(model)
-    if token_classifier.is_one(model):  # It may know only some of spaCy's types.
+    if token_classifier.is_named_by(model):  # It may know only some of spaCy's types.
         cached = hub.cached_folder(model)
-        if cached and types and set(types).isdisjoint(known := token_classifier.types(cached)):
+        known = token_classifier.types(cached) if cached and types else []
+        if cached and types and set(types).isdisjoint(known):
             raise InputError(f"`entities.types`: {model} knows none. It has: {', '.join(known)}.")
         return
     if not folder.is_dir():
@@ -57,7 +58,8 @@ def check_tagger(model: str, types: Sequence[str]) -> None:
         raise InputError(f"The tagger's folder {folder} holds no spaCy model.")
     labels = json.loads((folder / "meta.json").read_text(encoding="utf-8")).get("labels", {})
     known = sorted({*labels.get("ner", []), *labels.get("entity_ruler", [])})
-    if unknown := [kind for kind in types if kind not in known]:
+    unknown = [kind for kind in types if kind not in known]
+    if unknown:
         raise InputError(
             f"`entities.types`: {model} knows no {unknown[0]}. It has: {', '.join(known)}."
         )

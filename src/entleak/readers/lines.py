@@ -50,5 +50,5 @@ def stated_encoding(path: Path, given: str | None) -> tuple[str, list[str]]:
     """With a note for the user, unless the file itself leaves no doubt."""
     if given:
         return given, [f"read as {given}"]
-    found = file_encoding(path)
-    return found, [f"read as {found} (guessed)"] * (not found.startswith("utf"))
+    guess = file_encoding(path)
+    return guess, [] if guess.startswith("utf") else [f"read as {guess} (guessed)"]

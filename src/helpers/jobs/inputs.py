@@ -36,7 +36,7 @@ class Inputs:
         return f"{model}@{folder.name if folder else 'not downloaded'}"
 
     def tagger_revision(self, model: str) -> str:
-        if Path(model).is_dir() or token_classifier.is_one(model):
+        if Path(model).is_dir() or token_classifier.is_named_by(model):
             return self.revision(model)
         return ner.package_revision(model)
 

@@ -25,7 +25,9 @@ class Epochs:
         self, recipe: Recipe, seed: int, folder: Path | None, *parts: Any, save_seconds: float
     ) -> None:
         self.losses: list[tuple[int, float]] = []
-        self._count, self._seed, self._save_seconds = recipe.epochs, seed, save_seconds
+        self._count = recipe.epochs
+        self._seed = seed
+        self._save_seconds = save_seconds
         # A model that is meant to learn its texts by heart stops when it has.
         self._enough = recipe.memorized_below if recipe.memorize_rows else -math.inf
         self._path = folder / "checkpoint.pt" if folder else None

@@ -16,7 +16,8 @@ class CachedPredictor:
     """
 
     def __init__(self, model: Any, machine: Machine) -> None:
-        self.model, self.machine = model.to(machine.device, machine.dtype).eval(), machine
+        self.model = model.to(machine.device, machine.dtype).eval()
+        self.machine = machine
         accepted = inspect.signature(model.forward).parameters
         self._options = {"logits_to_keep": 1} if "logits_to_keep" in accepted else {}
         # Its name depends on the release of transformers, and a model ignores the wrong one.
@@ -24,7 +25,8 @@ class CachedPredictor:
         self.start(torch.zeros(0, 0))
 
     def start(self, prompts: Tensor) -> None:
-        self._prompts, self._read = prompts.clone(), 0
+        self._prompts = prompts.clone()
+        self._read = 0
         self._cache: Any = None
 
     @torch.inference_mode()

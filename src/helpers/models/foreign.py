@@ -27,11 +27,12 @@ def best_name(folder: Path) -> str | None:
 def _holding_one_model(folder: Path) -> Path:
     """Saving leaves an earlier model's files if they have other names. Both would be shared."""
     forms = [hub.ADAPTER_WEIGHTS, hub.WEIGHTS, [f"{name}.index.json" for name in hub.WEIGHTS]]
-    present = ([name for name in names if (folder / name).is_file()] for names in forms)
-    if len(found := [names[0] for names in present if names]) > 1:
-        raise two_models(folder, found)
-    if is_adapter(folder) and found[0] not in hub.ADAPTER_WEIGHTS:
-        raise two_models(folder, [ADAPTER, *found])
+    present = [[name for name in names if (folder / name).is_file()] for names in forms]
+    models = [names[0] for names in present if names]
+    if len(models) > 1:
+        raise two_models(folder, models)
+    if is_adapter(folder) and models[0] not in hub.ADAPTER_WEIGHTS:
+        raise two_models(folder, [ADAPTER, *models])
     return folder
 
 

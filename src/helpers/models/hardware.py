@@ -68,9 +68,9 @@ def choose_machine(settings: Hardware) -> Machine:
         raise InputError(f"`hardware.device` is {device}, but torch finds none on this machine.")
     if settings.threads:
         torch.set_num_threads(settings.threads)
-    reduced = (
-        _has_bfloat16(device) if settings.precision == "auto" else settings.precision != "float32"
-    )
+    reduced = settings.precision == "bfloat16"
+    if settings.precision == "auto":
+        reduced = _has_bfloat16(device)
     return Machine(torch.device(device), torch.bfloat16 if reduced else torch.float32, settings)
 
 
@@ -82,11 +82,11 @@ def passes(
     tokens = 0
     for row in sorted(rows, key=lambda row: -lengths[row]):
         tokens += lengths[row]
-        if group and (
-            tokens > most_tokens or lengths[group[0]] * (len(group) + 1) - tokens > most_padding
-        ):
+        padding = lengths[group[0]] * (len(group) + 1) - tokens if group else 0
+        if group and (tokens > most_tokens or padding > most_padding):
             yield group
-            group, tokens = [], lengths[row]
+            group = []
+            tokens = lengths[row]
         group.append(row)
     if group:
         yield group

@@ -14,14 +14,17 @@ def answered(
     texts: pd.DataFrame, classes: Sequence[str], logits_of: Callable[[list[int]], Any]
 ) -> tuple[pd.DataFrame, list[Row]]:
     """The logits of all test rows, and the accuracy on those and on any validation rows."""
-    answers, scores = pd.DataFrame(columns=["row", "logits"]), []
+    answers = pd.DataFrame(columns=["row", "logits"])
+    scores = []
     for split, measure in [("test", "accuracy"), ("validation", "validation_accuracy")]:
-        if rows := texts.index[texts.split == split].tolist():
-            logits = np.asarray(logits_of(rows))
-            right = logits.argmax(1) == texts.label[rows].map(list(classes).index)
-            scores.append({"measure": measure, **rate(right.sum(), len(rows))})
-            if split == "test":
-                constant = rate(texts.label[rows].value_counts().max(), len(rows))
-                scores.append({"measure": "majority_accuracy", **constant})
-                answers = pd.DataFrame({"row": rows, "logits": logits.tolist()})
+        rows = texts.index[texts.split == split].tolist()
+        if not rows:
+            continue
+        logits = np.asarray(logits_of(rows))
+        right = logits.argmax(1) == texts.label[rows].map(list(classes).index)
+        scores.append({"measure": measure, **rate(right.sum(), len(rows))})
+        if split == "test":
+            constant = rate(texts.label[rows].value_counts().max(), len(rows))
+            scores.append({"measure": "majority_accuracy", **constant})
+            answers = pd.DataFrame({"row": rows, "logits": logits.tolist()})
     return answers, scores

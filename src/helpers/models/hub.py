@@ -12,13 +12,12 @@ BERT_SHAPED = ("bert", "distilbert", "roberta", "xlm-roberta")
 WEIGHTS = ("model.safetensors", "pytorch_model.bin")
 _SENTENCEPIECE = ("sentencepiece.bpe.model", "spm.model", "spiece.model")
 VOCABULARIES = ("tokenizer.json", "vocab.txt", "vocab.json", *_SENTENCEPIECE)
-ADAPTER, ADAPTER_WEIGHTS = "adapter_config.json", ("adapter_model.safetensors", "adapter_model.bin")
+ADAPTER = "adapter_config.json"
+ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
 _SMALL_FILES = ["*.json", "vocab.txt", "merges.txt", "*.model"]
 # What the families call their width, depth and length.
-_SIZES = [
-    "hidden_size dim d_model emb_dim n_embd n_embed",
-    "num_hidden_layers n_layers n_layer num_layers",
-]
+_WIDTH = "hidden_size dim d_model emb_dim n_embd n_embed"
+_DEPTH = "num_hidden_layers n_layers n_layer num_layers"
 _POSITIONS = "max_position_embeddings n_positions"
 
 
@@ -100,10 +99,10 @@ def cached_folder(model: str) -> Path | None:
 
     name, _, commit = model.partition("@")
     try:
-        found = try_to_load_from_cache(name, "config.json", revision=commit or None)
+        config = try_to_load_from_cache(name, "config.json", revision=commit or None)
     except ValueError:
         raise InputError(f"The model {model} is neither a folder nor a hub name.") from None
-    folder = Path(found).parent if isinstance(found, str) else None
+    folder = Path(config).parent if isinstance(config, str) else None
     return folder if folder and _is_downloaded(folder) and has_tokenizer(folder) else None
 
 
@@ -131,13 +130,15 @@ def download(model: str, commit: str | None = None) -> Path:
     except Exception as error:  # The hub's client raises many unrelated types.
         cause = type(error).__name__
     advice = "Check its name and the network, or give a folder in its place."
-    if earlier := cached_folder(f"{model}@{commit or ''}"):
+    earlier = cached_folder(f"{model}@{commit or ''}")
+    if earlier:
         advice += f" To go on with the version that was read before, give {revision(earlier)}."
     raise InputError(f"Cannot download the model `{model}` from huggingface.co ({cause}). {advice}")
 
 
 def pretrained(model: str, tokenizer: Path | None = None, **reading: str) -> Pretrained:
-    if not has_tokenizer(folder := model_folder(model)):
+    folder = model_folder(model)
+    if not has_tokenizer(folder):
         # transformers would build an empty one, and read every word as [UNK].
         raise InputError(
             f"The model `{model}` has no tokenizer files. Save its tokenizer into its folder."
@@ -158,7 +159,8 @@ def read_json(path: Path) -> dict[str, Any]:
 def shape(folder: Path) -> Shape:
     """Refuses a model that is neither an encoder nor a decoder, or that needs code of its own."""
     config = read_json(folder / "config.json")
-    if not isinstance(family := config.get("model_type"), str):
+    family = config.get("model_type")
+    if not isinstance(family, str):
         raise InputError(
             f"{folder / 'config.json'} has no `model_type`, so transformers cannot load it. "
             'Add one, such as "model_type": "bert".'
@@ -175,11 +177,12 @@ def shape(folder: Path) -> Shape:
         return next((config[name] for name in names.split() if name in config), None)
 
     try:
-        width, layers, vocabulary = (int(size(names)) for names in [*_SIZES, "vocab_size"])
+        width, layers, vocabulary = (int(size(names)) for names in (_WIDTH, _DEPTH, "vocab_size"))
         positions = int(size(_POSITIONS) or 512)
     except (TypeError, ValueError):
         raise InputError(f"{folder} holds a {family!r} model with no encoder's sizes.") from None
     # RoBERTa and its kin pad with token 1, and number their positions from 2.
-    skipped = 2 * ("roberta" in family or (family != "bert" and config.get("pad_token_id") == 1))
-    skipped *= not is_decoder(folder)
-    return Shape(family, width, layers, vocabulary, positions - skipped)
+    is_like_roberta = "roberta" in family or (family != "bert" and config.get("pad_token_id") == 1)
+    if is_like_roberta and not is_decoder(folder):
+        positions -= 2
+    return Shape(family, width, layers, vocabulary, positions)

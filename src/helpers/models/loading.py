@@ -26,19 +26,20 @@ SAFELY: dict[str, Any] = {"trust_remote_code": False, "weights_only": True, "dty
 
 
 def model_class(base: Pretrained) -> Any:
-    kinds = {"tagging": "TokenClassification", "masked_lm": "MaskedLM"}
-    return getattr(transformers, f"AutoModelFor{kinds.get(base.task, 'SequenceClassification')}")
+    if base.task == "tagging":
+        return transformers.AutoModelForTokenClassification
+    if base.task == "masked_lm":
+        return transformers.AutoModelForMaskedLM
+    return transformers.AutoModelForSequenceClassification
 
 
 def load_tokenizer(base: Pretrained) -> Any:
-    side = "left" if base.cut == "tail" else "right"
     tokenizer = transformers.AutoTokenizer.from_pretrained(base.tokenizer, trust_remote_code=False)
-    tokenizer.truncation_side, tokenizer.reads_pairs = side, base.task == "pairs"
-    tokenizer.is_for_decoder = base.is_decoder
-    if (
-        base.is_decoder and tokenizer.pad_token is None
-    ):  # Its classifier reads the last other token.
-        tokenizer.pad_token = tokenizer.eos_token
+    tokenizer.truncation_side = "left" if base.cut == "tail" else "right"
+    # Ours, and not transformers': `vocabulary.encode` then splits each text at its `PAIR_MARK`.
+    tokenizer.reads_pairs = base.task == "pairs"
+    if base.is_decoder and tokenizer.pad_token is None:
+        tokenizer.pad_token = tokenizer.eos_token  # Its classifier reads the last other token.
     return tokenizer
 
 
@@ -74,13 +75,16 @@ def ready(model: Any, base: Pretrained, recipe: Recipe | None = None) -> Any:
 def _dropouts(base: Pretrained, recipe: Recipe) -> dict[str, float]:
     """The recipe's, under the names that the family's configuration has for them."""
     config = transformers.AutoConfig.from_pretrained(base.weights, trust_remote_code=False)
-    named = {k: v for k, v in families.dropout_settings(recipe).items() if hasattr(config, k)}
+    wanted = families.dropout_settings(recipe)
+    named = {key: share for key, share in wanted.items() if hasattr(config, key)}
     others = [key for key, value in vars(config).items() if "drop" in key and type(value) is float]
     if recipe.release:
         return named | dict.fromkeys(others, 0.0)
     if base.is_decoder:
-        shares = {True: recipe.attention_dropout, False: recipe.hidden_dropout}
-        return {key: shares["att" in key] for key in others if "layerdrop" not in key} | named
+        for key in others:
+            if "layerdrop" not in key:
+                share = recipe.attention_dropout if "att" in key else recipe.hidden_dropout
+                named.setdefault(key, share)
     return named
 
 
@@ -90,17 +94,18 @@ def _language_model(base: Pretrained, **settings: Any) -> tuple[Any, bool]:
         transformers.AutoModelForCausalLM if base.is_decoder else transformers.AutoModelForMaskedLM
     )
     try:
-        model, found = kind.from_pretrained(
+        model, report = kind.from_pretrained(
             base.weights, output_loading_info=True, **SAFELY, **settings
         )
     except ValueError:
         return None, False
-    return model, not found["missing_keys"]
+    return model, not report["missing_keys"]
 
 
 def load_base(base: Pretrained, recipe: Recipe | None = None) -> Any:
     """The pre-trained model, with its language head if it has one. A recipe sets its dropout."""
-    model, is_whole = _language_model(base, **_dropouts(base, recipe) if recipe else {})
+    dropouts = _dropouts(base, recipe) if recipe else {}
+    model, is_whole = _language_model(base, **dropouts)
     if not is_whole:
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)
@@ -122,15 +127,17 @@ def swap_head(language_model: Any, classifier: Any) -> Any:
         setattr(language_model, language_model.base_model_prefix, classifier.base_model)
         return language_model
     own = language_model.base_model.state_dict()
-    encoder = {k: v for k, v in classifier.base_model.state_dict().items() if k in own}
+    tuned = classifier.base_model.state_dict()
+    encoder = {name: tensor for name, tensor in tuned.items() if name in own}
     language_model.base_model.load_state_dict(own | encoder)
     return language_model
 
 
 def layers(model: Any) -> nn.ModuleList:
     """If the layers share their weights, as ALBERT's do, the one that stands for all."""
-    lists = [one for one in model.base_model.modules() if isinstance(one, nn.ModuleList)]
-    return next((one for one in lists if len(one) == model.config.num_hidden_layers), lists[0])
+    stacks = [part for part in model.base_model.modules() if isinstance(part, nn.ModuleList)]
+    depth = model.config.num_hidden_layers
+    return next((stack for stack in stacks if len(stack) == depth), stacks[0])
 
 
 def weights_named(model: Any, pattern: str) -> list[nn.Parameter]:
@@ -167,7 +174,7 @@ def new_classifier(
             "transformers has no classifier for this family. Set `setups` to [base, language]."
         ) from None
     classifier = ready(native, base, recipe)
-    classifier.own_settings = settings
+    classifier.own_settings = settings  # `save_changes` stores them, to build it again alike.
     return classifier
 
 
@@ -179,9 +186,10 @@ def _untrained(base: Pretrained, facts: dict[str, Any]) -> Any:
 
 def save_changes(classifier: Any, base: Pretrained, path: Path) -> None:
     """Store the tensors that differ from the pre-trained model's: 30 MB, not 430, for Partial."""
-    classes, settings = classifier.config.num_labels, getattr(classifier, "own_settings", {})
-    facts = {"classes": classes, "settings": settings}
-    facts |= {"writes": True} if can_write(classifier) and base.task != "masked_lm" else {}
+    settings = getattr(classifier, "own_settings", {})
+    facts = {"classes": classifier.config.num_labels, "settings": settings}
+    if can_write(classifier) and base.task != "masked_lm":
+        facts["writes"] = True
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(2**62 + 1)  # So that no random start matches.
         pretrained = _untrained(base, facts).state_dict()

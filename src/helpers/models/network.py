@@ -15,9 +15,12 @@ class Network:
     caches = False
 
     def __init__(self, encoder: Encoder, sequences: Sequences, divides: bool = True) -> None:
-        self.encoder, self.classifier, self.machine = encoder, encoder.model, encoder.machine
+        self.encoder = encoder
+        self.classifier = encoder.model
+        self.machine = encoder.machine
         self.module: nn.Module = encoder.model
-        self.sequences, self.lengths = sequences, [len(sequence) for sequence in sequences]
+        self.sequences = sequences
+        self.lengths = [len(sequence) for sequence in sequences]
         self._divides = divides
 
     def parts(self, rows: Sequence[int]) -> Iterable[list[int]]:
@@ -32,8 +35,8 @@ class Network:
     def predict(self, rows: Sequence[int]) -> Tensor:
         """Logits without dropout, in the order of `rows`."""
         self.module.eval()
-        found: dict[int, Tensor] = {}
+        by_row: dict[int, Tensor] = {}
         most = self.machine.inference_tokens, self.encoder.most_padding
         for part in track(list(passes(rows, self.lengths, *most)), "passes"):
-            found.update(zip(part, self.logits(part).cpu(), strict=True))
-        return torch.stack([found[row] for row in rows])
+            by_row.update(zip(part, self.logits(part).cpu(), strict=True))
+        return torch.stack([by_row[row] for row in rows])

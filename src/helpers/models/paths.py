@@ -29,7 +29,9 @@ def _is_fast(model: Any, machine: Machine) -> bool:
 def encoder_for(model: Any, machine: Machine) -> Encoder:
     if _is_fast(model, machine):
         return FastEncoder(model, machine)
-    return (PackedEncoder if machine.settings.fast_path else PlainEncoder)(model, machine)
+    if machine.settings.fast_path:
+        return PackedEncoder(model, machine)
+    return PlainEncoder(model, machine)
 
 
 def _trains_last_layer_alone(bert: Any) -> bool:
@@ -65,5 +67,8 @@ def predictor_for(
         raise InputError("`generation.window` needs the fast path. Set it to null.")
     if window:
         return WindowedPredictor(model, machine, blank, visible, window)
-    any_family = PackedPredictor if machine.settings.fast_path else PlainPredictor
-    return (ExactPredictor if is_fast else any_family)(model, machine, blank, visible)
+    if is_fast:
+        return ExactPredictor(model, machine, blank, visible)
+    if machine.settings.fast_path:
+        return PackedPredictor(model, machine, blank, visible)
+    return PlainPredictor(model, machine, blank, visible)

@@ -28,7 +28,8 @@ def _head_only_at(model: Any, rows: Any, places: Any) -> Iterator[None]:
 
 class PlainEncoder:
     def __init__(self, model: Any, machine: Machine) -> None:
-        self.model, self.machine = model.to(machine.device), machine
+        self.model = model.to(machine.device)
+        self.machine = machine
         if machine.device.type == "mps":  # Its fused attention refuses dropout in a frozen layer.
             model.set_attn_implementation("eager")
 
@@ -40,22 +41,24 @@ class PlainEncoder:
         return 192 if torch.is_grad_enabled() or self.machine.dtype != torch.float32 else 64
 
     def _run(self, model: Any, sequences: Sequences) -> Tensor:
-        rows = [torch.tensor(list(one), device=self.machine.device) for one in sequences]
-        real = pad_sequence([torch.ones_like(row) for row in rows], True)
+        rows = [torch.tensor(list(text), device=self.machine.device) for text in sequences]
+        tokens = pad_sequence(rows, batch_first=True, padding_value=model.config.pad_token_id or 0)
+        real = pad_sequence([torch.ones_like(row) for row in rows], batch_first=True)
+        inputs = {"input_ids": tokens, "attention_mask": real}
+        separator = getattr(model.config, SECOND_SEGMENT_AFTER, None)
+        if separator is not None:
+            ends = tokens == separator
+            inputs["token_type_ids"] = (ends.cumsum(1) - ends.long()).clamp(max=1) * real
         with self.machine.autocast():
-            tokens, more = pad_sequence(rows, True, model.config.pad_token_id or 0), {}
-            if (separator := getattr(model.config, SECOND_SEGMENT_AFTER, None)) is not None:
-                ends = tokens == separator
-                more["token_type_ids"] = (ends.cumsum(1) - ends.long()).clamp(max=1) * real
-            return model(input_ids=tokens, attention_mask=real, **more)[0].float()
+            return model(**inputs)[0].float()
 
     def token_logits(self, sequences: Sequences) -> list[Tensor]:
         padded = self._run(self.model, sequences)
-        return [text[: len(one)] for text, one in zip(padded, sequences, strict=True)]
+        return [row[: len(text)] for row, text in zip(padded, sequences, strict=True)]
 
     def states(self, sequences: Sequences) -> Tensor:
         padded = self._run(self.model.base_model, sequences)
-        return torch.cat([text[: len(one)] for text, one in zip(padded, sequences, strict=True)])
+        return torch.cat([row[: len(text)] for row, text in zip(padded, sequences, strict=True)])
 
     def class_logits(self, sequences: Sequences) -> Tensor:
         # DP's empty batch needs a gradient too, and transformers takes no empty input.
@@ -88,7 +91,8 @@ class PlainPredictor:
 
     def __init__(self, model: Any, machine: Machine, blank: list[int], visible: bool) -> None:
         self.model = model.to(machine.device, machine.dtype).eval()
-        self.machine, self._visible = machine, visible
+        self.machine = machine
+        self._visible = visible
         self._blank = torch.tensor(blank, device=machine.device)
 
     def start(self, prompts: Tensor) -> None: ...
@@ -97,11 +101,12 @@ class PlainPredictor:
 
     @torch.inference_mode()
     def __call__(self, tokens: Tensor) -> Tensor:
-        length, found = tokens.shape[1], []
+        length = tokens.shape[1]
+        logits = []
         asked = torch.cat([tokens, self._blank.expand(len(tokens), -1)], 1)
         for part in asked.split(max(1, self.machine.inference_tokens // asked.shape[1])):
             seen = torch.ones_like(part)
             seen[:, length:] = self._visible
             with _head_only_at(self.model, slice(None), length):
-                found.append(self.model(input_ids=part, attention_mask=seen).logits[0])
-        return torch.cat(found).float()
+                logits.append(self.model(input_ids=part, attention_mask=seen).logits[0])
+        return torch.cat(logits).float()

@@ -18,7 +18,7 @@ def _clipped_sum(encoder: PlainEncoder, texts: list[list[int]]) -> float:
     """The length of one batch's summed gradients, with each text's clipped as in training."""
     from opacus import PrivacyEngine
 
-    weights = [one for one in encoder.model.parameters() if one.requires_grad]
+    weights = [weight for weight in encoder.model.parameters() if weight.requires_grad]
     _, optimizer, criterion, _ = PrivacyEngine().make_private(
         module=encoder.model.train(),
         optimizer=torch.optim.SGD(weights, lr=0),
@@ -31,15 +31,17 @@ def _clipped_sum(encoder: PlainEncoder, texts: list[list[int]]) -> float:
     logits = encoder.class_logits(texts)
     criterion(logits, logits.new_zeros(len(texts), dtype=torch.long)).backward()
     optimizer.step()
-    summed = (one.grad.flatten() * len(texts) for one in weights if one.grad is not None)
-    return float(torch.cat(list(summed)).norm())
+    gradients = [weight.grad.flatten() for weight in weights if weight.grad is not None]
+    return float((torch.cat(gradients) * len(texts)).norm())
 
 
 def check(classifier: Any, text: list[int], machine: Machine) -> None:
-    encoder, short = PlainEncoder(copy.deepcopy(classifier).eval(), machine), [*text[:2], text[-1]]
+    encoder = PlainEncoder(copy.deepcopy(classifier).eval(), machine)
+    short = [*text[:2], text[-1]]
     refusal = f"DP cannot be used with a {classifier.config.model_type!r} model"
     with torch.no_grad():
-        alone, padded = (encoder.class_logits(some)[0] for some in ([short], [short, text]))
+        alone = encoder.class_logits([short])[0]
+        padded = encoder.class_logits([short, text])[0]
     if not torch.allclose(alone, padded, atol=1e-4):
         raise InputError(f"{refusal}: padding changes its output, so one text bears on the others.")
     try:

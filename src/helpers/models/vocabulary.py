@@ -1,10 +1,12 @@
 """What a tokenizer does to text."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from helpers.models import hub
 from helpers.settings.config import PAIR_MARK
 
 CHUNK = 1024
@@ -12,6 +14,7 @@ _BROKEN = "\N{REPLACEMENT CHARACTER}"
 
 
 def halves_of(tokenizer: Any, text: str) -> tuple[str, str] | str:
+    """A pair's two texts, if `load_tokenizer` was told that the model reads pairs."""
     if PAIR_MARK not in text or not getattr(tokenizer, "reads_pairs", False):
         return text
     first, _, second = text.partition(PAIR_MARK)
@@ -43,6 +46,12 @@ def as_decoded(tokenizer: Any, texts: Sequence[str]) -> list[str]:
     if normalizer is None or "A" in normalizer.normalize_str("A"):
         return list(texts)
     return [normalizer.normalize_str(text) for text in texts]
+
+
+def is_for_decoder(tokenizer: Any) -> bool:
+    """Whether it came with a model that reads from left to right, such as GPT-2."""
+    folder = Path(tokenizer.name_or_path)
+    return (folder / "config.json").is_file() and hub.is_decoder(folder)
 
 
 def is_wordpiece(tokenizer: Any) -> bool:

@@ -29,18 +29,22 @@ def _phones(text: str, regions: Sequence[str]) -> Iterator[Span]:
     """The library is slow, and skips a number that touches a word. So it gets the digits alone."""
     for digits in _DIGITS.finditer(_DATE.sub(lambda date: "|" * len(date[0]), text)):
         for region in regions:
-            for found in PhoneNumberMatcher(digits[0], region):
-                yield digits.start() + found.start, digits.start() + found.end
+            for number in PhoneNumberMatcher(digits[0], region):
+                yield digits.start() + number.start, digits.start() + number.end
 
 
 def _accounts(text: str, regions: Sequence[str]) -> Iterator[Span]:
     for card in _CARD.finditer(text):
-        if len(number := card[0].replace(card[1], "")) >= 13 and luhn.is_valid(number):
+        number = card[0].replace(card[1], "")
+        if len(number) >= 13 and luhn.is_valid(number):
             yield card.span()
-    for start, stop in (found.span() for found in _IBAN.finditer(text)):
+    for match in _IBAN.finditer(text):
+        start, stop = match.span()
         # The pattern runs on into the next words, and the checksum says where to stop.
-        ends = (end for end in range(stop, start + 14, -1) if text[end - 1] != " ")
-        yield from [(start, end) for end in ends if iban.is_valid(text[start:end], False)][:1]
+        for end in range(stop, start + 14, -1):
+            if text[end - 1] != " " and iban.is_valid(text[start:end], False):
+                yield start, end
+                break
 
 
 _CHECKED: dict[str, Callable] = {"PHONE": _phones, "ACCOUNT": _accounts}
@@ -48,7 +52,9 @@ _CHECKED: dict[str, Callable] = {"PHONE": _phones, "ACCOUNT": _accounts}
 
 def find(text: str, kinds: Sequence[str], regions: Sequence[str]) -> Iterator[tuple[str, int, int]]:
     """The type, start and end of each. They may overlap."""
-    for kind in filter(kinds.__contains__, _SHAPES):
-        yield from ((kind, *found.span()) for found in re.finditer(_SHAPES[kind], text))
+    for kind, shape in _SHAPES.items():
+        if kind not in kinds:
+            continue
+        yield from ((kind, *match.span()) for match in re.finditer(shape, text))
         if kind in _CHECKED:
             yield from ((kind, *span) for span in _CHECKED[kind](text, regions))

@@ -15,13 +15,14 @@ class Matcher:
     def __init__(self, patterns: Iterable[str]) -> None:
         given = list(patterns)
         # In order, neighbours share their states, and so the processor's cache.
-        self._owners = sorted(filter(given.__getitem__, range(len(given))), key=given.__getitem__)
+        filled = [at for at, pattern in enumerate(given) if pattern]
+        self._owners = sorted(filled, key=lambda at: given[at])
         self._automaton = AhoCorasick([given[at] for at in self._owners], store_patterns=False)
 
     def find(self, text: str) -> list[Match]:
         """The pattern's index, the start and the end of every occurrence."""
-        found = self._automaton.find_matches_as_indexes(text, overlapping=True)
-        return [(self._owners[which], start, end) for which, start, end in found]
+        matches = self._automaton.find_matches_as_indexes(text, overlapping=True)
+        return [(self._owners[which], start, end) for which, start, end in matches]
 
     def find_words(self, text: str) -> list[Match]:
         """Only the occurrences that do not start or end inside a word."""

@@ -27,7 +27,8 @@ def by_pieces(
     entities: list[list[int]], samples: pd.Series, vocabulary: pd.DataFrame
 ) -> Iterator[tuple]:
     """For BERT: an entity's pieces in order, and no further piece of the same word."""
-    continues, matcher = vocabulary.continues.to_numpy(), Matcher(map(spell, entities))
+    continues = vocabulary.continues.to_numpy()
+    matcher = Matcher(map(spell, entities))
     for number, tokens in enumerate(samples):
         for entity, start, end in matcher.find(spell(tokens)):
             if not continues[tokens[start]] and (end == len(tokens) or not continues[tokens[end]]):
@@ -57,10 +58,10 @@ def in_each(search: Callable[[pd.DataFrame], pd.DataFrame], piles: dict) -> dict
     if not piles:
         return {}
     hits = search(pd.concat(piles.values(), ignore_index=True))
-    starts = np.cumsum([0, *map(len, piles.values())]).tolist()
-    return {
-        at: hits[hits["sample"].between(start, stop - 1)]
-        .assign(sample=lambda own, start=start: own["sample"] - start)
-        .reset_index(drop=True)
-        for at, start, stop in zip(piles, starts, starts[1:], strict=False)
-    }
+    by_pile = {}
+    start = 0
+    for at, pile in piles.items():
+        own = hits[hits["sample"].between(start, start + len(pile) - 1)]
+        by_pile[at] = own.assign(sample=own["sample"] - start).reset_index(drop=True)
+        start += len(pile)
+    return by_pile

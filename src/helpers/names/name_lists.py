@@ -18,18 +18,20 @@ def _name(line: str, path: Path) -> str:
     cells = re.split(r"[;\t]|,(?! )", line)
     if line.lstrip().startswith('"'):
         cells = next(csv.reader([re.sub(r'"\s*[;\t]', '",', line.strip())], skipinitialspace=True))
-    if len(cells := [cell for cell in cells if cell.strip()]) > 1:
+    cells = [cell for cell in cells if cell.strip()]
+    if len(cells) > 1:
         raise InputError(f"{path} has several columns. Save it with one whole name on each line.")
     return _BULLET.sub("", " ".join("".join(cells).split()))
 
 
 def _listed(path: Path) -> list[str]:
-    if path.is_dir() or files.is_archive(path) or "\0" in files.decode(files.head(path)):
+    if not files.is_text(path):
         raise InputError(f"{path} is not a text file with one name a line.")
     lines = list(files.lines(path))
     with suppress(ValueError, RecursionError):
-        if isinstance(listed := json.loads("".join(lines)), list | dict):
-            if isinstance(listed, dict) or not all(isinstance(one, str) for one in listed):
+        listed = json.loads("".join(lines))
+        if isinstance(listed, list | dict):
+            if isinstance(listed, dict) or not all(isinstance(name, str) for name in listed):
                 raise InputError(f"{path} is JSON, but not a plain list of names.")
             return [" ".join(name.split()) for name in listed]
     return [_name(line, path) for line in lines]
@@ -38,6 +40,7 @@ def _listed(path: Path) -> list[str]:
 def read(locations: Sequence[str]) -> list[str]:
     """One name a line, or a JSON list. Empty lines are skipped."""
     with catalog.without_paths(locations, "names"):
-        if not (names := [name for at in locations for name in _listed(Path(at)) if name]):
+        names = [name for at in locations for name in _listed(Path(at)) if name]
+        if not names:
             raise InputError(f"{locations[0]} lists no names.")
     return names

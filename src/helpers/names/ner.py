@@ -13,7 +13,8 @@ from helpers.names import token_classifier
 from helpers.progress import track
 from helpers.storage import digests, writing
 
-DEFAULT_MODEL, DEFAULT_VERSION = "en_core_web_sm", "3.8.0"
+DEFAULT_MODEL = "en_core_web_sm"
+DEFAULT_VERSION = "3.8.0"
 _RELEASE = f"{DEFAULT_MODEL}-{DEFAULT_VERSION}"
 RELEASE_ADDRESS = (
     f"https://github.com/explosion/spacy-models/releases/download/{_RELEASE}/"
@@ -45,7 +46,7 @@ def needs_capitals(tagger: Any) -> bool:
 
 def locate(model: str, downloads: Path) -> str:
     """A folder, else an installed package, else the default model's release, fetched once."""
-    if token_classifier.is_one(model):
+    if token_classifier.is_named_by(model):
         return str(hub.model_folder(model))
     if Path(model).is_dir() or _installed(model):
         return model
@@ -65,7 +66,7 @@ def locate(model: str, downloads: Path) -> str:
 
 @cache
 def load(model: str, device: str = "auto") -> Any:
-    if token_classifier.is_one(model):
+    if token_classifier.is_named_by(model):
         return token_classifier.Tagger(Path(model), device)
     import spacy
     from thinc.api import NumpyOps
@@ -83,11 +84,11 @@ def load(model: str, device: str = "auto") -> Any:
 
 
 def _passages(text: str) -> Iterator[tuple[str, int]]:
-    start, most = 0, _MOST_CHARACTERS
+    start = 0
     while start < len(text):
-        end = start + most
+        end = start + _MOST_CHARACTERS
         if end < len(text):
-            end = text.rfind(" ", start + most // 2, end) + 1 or end
+            end = text.rfind(" ", start + _MOST_CHARACTERS // 2, end) + 1 or end
         yield text[start:end], start
         start = end
 
@@ -109,7 +110,8 @@ def _spans(pipeline: Any, texts: Sequence[str]) -> Iterator[Mention]:
 
 
 def _kept_spans(pipeline: Any, texts: Sequence[str], folder: Path) -> list[Mention]:
-    if not writing.is_intact(path := folder / f"tagged-{digests.of_value(texts)[:16]}.json"):
+    path = folder / f"tagged-{digests.of_value(texts)[:16]}.json"
+    if not writing.is_intact(path):
         with writing.checked(path) as temporary:
             temporary.write_text(json.dumps(list(_spans(pipeline, texts))))
     return list(json.loads(path.read_text()))
@@ -119,5 +121,5 @@ def recognize(pipeline: Any, texts: Sequence[str], keep: Path | None = None) -> 
     """Tagging can take hours. If it is stopped, it goes on from the batches in `keep`."""
     for first in track(range(0, len(texts), _BATCH), "batches of texts tagged"):
         batch = list(texts[first : first + _BATCH])
-        found = _kept_spans(pipeline, batch, keep) if keep else _spans(pipeline, batch)
-        yield from ((first + position, kind, start, end) for position, kind, start, end in found)
+        spans = _kept_spans(pipeline, batch, keep) if keep else _spans(pipeline, batch)
+        yield from ((first + position, kind, start, end) for position, kind, start, end in spans)

@@ -53,16 +53,16 @@ def shards(location: str) -> list[Shard]:
             for name, split in hub_datasets.open_splits(location).items()
             for index in range(split.num_shards)
         ]
-    found = []
+    parts = []
     for path in catalog.files_in(Path(location)):
         start = files.head(path)
-        if files.is_archive(path) or "\0" in files.decode(start):
+        if not files.is_text(path):
             raise InputError(f"{path} is not text. Unpack it, or for Parquet give hub:FOLDER.")
         with path.open("rb") as stream:
             seekable = stream.read(len(start)) == start and b"\0" not in start
         count = 1 + path.stat().st_size // SHARD_BYTES if seekable else 1
-        found += [Shard(str(path), index, count) for index in range(count)]
-    return found
+        parts += [Shard(str(path), index, count) for index in range(count)]
+    return parts
 
 
 def _file_blocks(shard: Shard) -> Iterator[str]:
@@ -70,19 +70,18 @@ def _file_blocks(shard: Shard) -> Iterator[str]:
     path = Path(shard.location)
     if shard.count == 1:
         with files.reading(path), files.open_text(path, errors="replace") as text:
-            while block := text.read(BLOCK) + text.readline(BLOCK):
-                yield block
+            yield from iter(lambda: text.read(BLOCK) + text.readline(BLOCK), "")
         return
     start, end = (path.stat().st_size * i // shard.count for i in (shard.index, shard.index + 1))
     with files.reading(path), path.open("rb") as stream:
         if start:
             stream.seek(start - 1)
             stream.readline(BLOCK)
-        while (left := end - stream.tell()) > 0:
-            content = stream.read(min(BLOCK, left))
-            yield files.decode(
-                content if content.endswith(b"\n") else content + stream.readline(BLOCK)
-            )
+        while stream.tell() < end:
+            content = stream.read(min(BLOCK, end - stream.tell()))
+            if not content.endswith(b"\n"):
+                content += stream.readline(BLOCK)
+            yield files.decode(content)
 
 
 def blocks(shard: Shard) -> Iterator[str]:
@@ -103,7 +102,8 @@ def blocks(shard: Shard) -> Iterator[str]:
             size += len(texts[-1])
             if size >= BLOCK:
                 yield "\n".join(texts)
-                texts, size = [], 0
+                texts = []
+                size = 0
         yield "\n".join(texts)
 
 
@@ -139,8 +139,10 @@ class _Finder:
 
 def scan(shard: Shard, patterns: Sequence[str]) -> tuple[list[str], int]:
     """The patterns that occur in a shard, and its size in characters."""
-    finder, overlap = _Finder(patterns), max(map(len, patterns), default=1)
-    characters, tail = 0, ""
+    finder = _Finder(patterns)
+    overlap = max(map(len, patterns), default=1)
+    characters = 0
+    tail = ""
     for block in blocks(shard):
         characters += len(block)
         text = f"{tail} {fold(block)}".strip()
@@ -151,16 +153,22 @@ def scan(shard: Shard, patterns: Sequence[str]) -> tuple[list[str], int]:
 
 
 def _scan_to_file(shard: Shard, patterns_file: Path, path: Path) -> None:
-    found = scan(shard, json.loads(patterns_file.read_text()))
+    scanned = scan(shard, json.loads(patterns_file.read_text()))
     with writing.checked(path) as temporary:
-        temporary.write_text(json.dumps(found))
+        temporary.write_text(json.dumps(scanned))
 
 
 def _end_with_parent() -> None:
     """A pool's processes would wait for ever on a parent that was killed."""
     parent = multiprocessing.parent_process()
-    if parent is not None:
-        threading.Thread(target=lambda: (parent.join(), os._exit(1)), daemon=True).start()  # type: ignore[func-returns-value]
+    if parent is None:
+        return
+
+    def wait_and_end() -> None:
+        parent.join()
+        os._exit(1)
+
+    threading.Thread(target=wait_and_end, daemon=True).start()
 
 
 def search(entities: Iterable[str], locations: Sequence[str], scratch: Path) -> Search:
@@ -191,10 +199,10 @@ def search(entities: Iterable[str], locations: Sequence[str], scratch: Path) -> 
     elif pending:
         _scan_to_file(*pending[0])
 
-    found: set[str] = set()
+    occurring: set[str] = set()
     characters = dict.fromkeys(map(catalog.public_name, locations), 0)
     for (location, _), path in parts.items():
         hits, size = json.loads(path.read_text())
-        found.update(hits)
+        occurring.update(hits)
         characters[catalog.public_name(location)] += size
-    return Search({entity for entity in entities if fold(entity) in found}, characters)
+    return Search({entity for entity in entities if fold(entity) in occurring}, characters)

@@ -31,7 +31,7 @@ def occurring(names: Sequence[str], texts: Sequence[str]) -> int:
 def rule_spans(text: str, settings: Entities, listed: Matcher | None) -> Iterator[tuple]:
     yield from contacts.find(text, settings.types, settings.phone_regions)
     for kind, pattern in settings.patterns.items():
-        yield from ((kind, *found.span()) for found in re.finditer(pattern, text) if found[0])
+        yield from ((kind, *match.span()) for match in re.finditer(pattern, text) if match[0])
     if listed:
         plain, places = folded(text)
         for _, start, end in listed.find_words(plain):
@@ -55,16 +55,17 @@ def with_rules(
 ) -> pd.DataFrame:
     """No two mentions overlap, and longer matches come first. `whole` is a size before cutting."""
     listed = Matcher(folded(name)[0] for name in names) if names else None
-    found, taken = [], [bytearray(len(text)) for text in texts]
+    taken = [bytearray(len(text)) for text in texts]
+    kept = []
     for row, text in enumerate(texts):
         given = [(LISTED, *span) for span in (known or {}).get(row, [])]
         spans = [*given, *rule_spans(text, settings, listed)]
         for kind, start, end in sorted(spans, key=lambda span: span[1] - span[2]):
             for first, stop in free_parts(text, start, end, taken[row]):
                 taken[row][first:stop] = b"\1" * (stop - first)
-                found.append((row, kind, text[first:stop], first, stop, end - start))
+                kept.append((row, kind, text[first:stop], first, stop, end - start))
     for row, kind, _, start, end in tagged.itertuples(index=False):
-        parts = free_parts(texts[row], start, end, taken[row])
-        found += [(row, kind, texts[row][a:b], a, b, end - start) for a, b in parts]
-    mentions = pd.DataFrame(found, columns=[*tagged.columns, "whole"])
+        for first, stop in free_parts(texts[row], start, end, taken[row]):
+            kept.append((row, kind, texts[row][first:stop], first, stop, end - start))
+    mentions = pd.DataFrame(kept, columns=[*tagged.columns, "whole"])
     return mentions.sort_values(["row", "start"], ignore_index=True)

@@ -10,7 +10,7 @@ from helpers.settings.config import Hardware
 _OUR_WORD = {"PER": "PERSON"}
 
 
-def is_one(model: str) -> bool:
+def is_named_by(model: str) -> bool:
     """A spaCy package has no slash in its name, and its folder no config.json."""
     folder = Path(model)
     return (folder / "config.json").is_file() if folder.is_dir() else "/" in model
@@ -38,9 +38,8 @@ class Tagger:
             folder, trust_remote_code=False
         )
         self.pipe_labels = {"ner": types(folder)}
-        self.is_uncased = self._tokenizer.tokenize("Jane Roe") == self._tokenizer.tokenize(
-            "jane roe"
-        )
+        tokenize = self._tokenizer.tokenize
+        self.is_uncased = tokenize("Jane Roe") == tokenize("jane roe")
         self._most = hub.shape(folder).positions
 
     def _words(self, text: str, offset: int = 0) -> Iterator[tuple[str, int, int]]:
@@ -60,11 +59,13 @@ class Tagger:
 
     def spans(self, text: str) -> list[tuple[str, int, int]]:
         """transformers' pipeline parts words only at spaces for RoBERTa, and so loses `(Jane`."""
-        found, is_open = list[tuple[str, int, int]](), False
+        spans: list[tuple[str, int, int]] = []
+        is_open = False
         for tag, start, end in self._words(text):
-            kind = _OUR_WORD.get(own := tag.split("-", 1)[-1], own)
+            kind = tag.split("-", 1)[-1]
+            kind = _OUR_WORD.get(kind, kind)
             if tag != "O":
-                goes_on = is_open and found[-1][0] == kind and tag[:2] not in ("B-", "S-", "U-")
-                found.append((kind, found.pop()[1] if goes_on else start, end))
+                goes_on = is_open and spans[-1][0] == kind and tag[:2] not in ("B-", "S-", "U-")
+                spans.append((kind, spans.pop()[1] if goes_on else start, end))
             is_open = tag != "O" and tag[:2] not in ("E-", "L-", "S-", "U-")
-        return found
+        return spans

@@ -34,8 +34,10 @@ Patterns = Annotated[list[str], Field(min_length=1)]
 ENTITY_TYPES = ["PERSON", "ORG", "LOC", "GPE", "FAC", "MONEY", "CARDINAL"]
 PATTERN_TYPES = ["EMAIL", "PHONE", "ACCOUNT", "HANDLE"]
 LISTED = "LISTED"
-# What looks like a name and was not tagged, and an entry of the `person` column.
-UNTAGGED, SUBJECT = "UNTAGGED", "SUBJECT"
+# What looks like a name and was not tagged.
+UNTAGGED = "UNTAGGED"
+# An entry of the `person` column.
+SUBJECT = "SUBJECT"
 TAGGERS = ["ner_model", "second_ner_model"]
 # What spaCy's models for various languages call a person.
 PERSONS = ["PERSON", "PER", "PRS", "PS", "persName"]
@@ -60,6 +62,7 @@ AUDITED = "audited"
 CLASSIFYING = ("classification", "pairs")
 Cut = Literal["head", "tail", "windows"]
 Sharing = Literal["weights", "probabilities", "labels"]
+# The settings of a dataset that say how to read its file.
 FLAGS = ("text", "label", "encoding", "separator", "header", "quotes")
 Quotes = Literal["double", "backslash", "none"]
 TaskName = Literal["classification", "pairs", "multi_label", "tagging", "masked_lm"]
@@ -269,7 +272,8 @@ class Entities(Settings):
 
     @property
     def studied_types(self) -> list[str]:
-        return list(dict.fromkeys([*self.types, *self.patterns, *[LISTED] * bool(self.names)]))
+        listed = [LISTED] if self.names else []
+        return list(dict.fromkeys([*self.types, *self.patterns, *listed]))
 
     @model_validator(mode="after")
     def _compiles(self) -> Self:
@@ -278,11 +282,10 @@ class Entities(Settings):
                 re.compile(pattern)
             except (re.error, RecursionError, OverflowError):
                 raise ValueError(f"the pattern of {kind} is no regular expression") from None
-        for region in set(self.phone_regions) - phonenumbers.SUPPORTED_REGIONS:
-            hint = " The United Kingdom is GB." * (region == "UK")
-            raise ValueError(
-                f"`phone_regions`: {region} is no country's ISO code.{hint}".rstrip(".")
-            )
+        unknown = sorted(set(self.phone_regions) - phonenumbers.SUPPORTED_REGIONS)
+        if unknown:
+            hint = ". The United Kingdom is GB" if unknown[0] == "UK" else ""
+            raise ValueError(f"`phone_regions`: {unknown[0]} is no country's ISO code{hint}")
         if "ALL" in self.patterns:
             raise ValueError("`ALL` stands for all types together; choose another name")
         return self
@@ -452,8 +455,9 @@ class Study(Settings):
 
     @property
     def own_sources(self) -> list[str]:
-        named = [*(dataset.control for dataset in self.datasets.values()), self.entities.names]
-        return [*self.datasets, *filter(None, [*named, self.audit.planted])]
+        controls = [dataset.control for dataset in self.datasets.values()]
+        named = [*controls, self.entities.names, self.audit.planted]
+        return [*self.datasets, *filter(None, named)]
 
     @property
     def own_prompts(self) -> list[str]:
@@ -478,23 +482,23 @@ class Study(Settings):
         """The settings that bear on the results, less those that may hold names."""
         private = {"name", "sources", "checkpoint", "predictions"}
         settings = self.model_dump(mode="json", exclude=private)
-        tunings = [settings["tuning"], *(one["tuning"] for one in settings["datasets"].values())]
-        for changes in [settings["training"], *(one for by in tunings for one in by.values())]:
-            if is_folder(str(changes.get("encoder"))):
-                changes["encoder"] = "a local folder"
-        if is_folder(self.model):
-            settings["model"] = "a local folder"
-        for key in TAGGERS:
-            if (tagger := settings["entities"][key]) and is_folder(tagger):
-                settings["entities"][key] = "a local folder"
-        for dataset in (one for one in settings["datasets"].values() if not one["show_labels"]):
-            hidden = ("text", "label", "person", "class_shares")
-            dataset |= {key: "not shown" for key in hidden if dataset[key]}
+        recipe_changes = [settings["training"], *settings["tuning"].values()]
+        for dataset in settings["datasets"].values():
+            recipe_changes += dataset["tuning"].values()
+            for key in ("text", "label", "person", "class_shares"):
+                if dataset[key] and not dataset["show_labels"]:
+                    dataset[key] = "not shown"
+        models = [(settings, "model")]
+        models += [(settings["entities"], key) for key in TAGGERS]
+        models += [(changes, "encoder") for changes in recipe_changes]
+        for section, key in models:
+            if section.get(key) and is_folder(str(section[key])):
+                section[key] = "a local folder"
         settings["entities"]["patterns"] = dict.fromkeys(self.entities.patterns, "not shown")
         return settings | {"hardware": self.hardware.model_dump(include={"precision", "fast_path"})}
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _names_are_distinct(self) -> Self:
         lists: dict[str, list[Any]] = {
             "setups": self.setups,
             "seeds": self.seeds,
@@ -507,6 +511,10 @@ class Study(Settings):
         for kind in self.own_prompts:
             if kind in (*self.own_sources, *READY, "prompts", "pretraining"):
                 raise ValueError(f"`{kind}` names another source, so it cannot be a kind of prompt")
+        return self
+
+    @model_validator(mode="after")
+    def _models_fit(self) -> Self:
         if self.audit.enabled and "base" not in self.setups:
             raise ValueError(
                 "the audit needs `base` in `setups`; add it or set audit.enabled=false"
@@ -528,6 +536,10 @@ class Study(Settings):
                 )
             if dataset.class_shares or self.split.max_train_rows:
                 raise ValueError("a `checkpoint` is audited against its whole training set")
+        return self
+
+    @model_validator(mode="after")
+    def _sources_and_search_fit(self) -> Self:
         if self.audit.planted and (self.audit.canaries or len(self.datasets) > 1):
             raise ValueError("`audit.planted` is for one dataset, with no `audit.canaries`")
         if self.ready and len(self.datasets) > 1:

@@ -88,8 +88,9 @@ def notebook_path(name: str) -> Path:
 
 
 def refuse_old_copies(folder: Path | None = None) -> None:
+    own = folder or copies()
     names = (path.relative_to(NOTEBOOKS).as_posix() for path in bundled_notebooks())
-    if (own := folder or copies()) and any(_is_old(own / "notebooks" / n, n) for n in names):
+    if own and any(_is_old(own / "notebooks" / name, name) for name in names):
         raise InputError(
             f"The notebooks in {own} are copies from another release of entleak, and do not run "
             "with this one. Move the folders `notebooks` and `params` away, run `entleak init` "
@@ -102,7 +103,8 @@ def bundled_notebooks() -> list[Path]:
 
 
 def _params_folders() -> list[Path]:
-    return [own / "params", PARAMS] if (own := copies()) else [PARAMS]
+    own = copies()
+    return [own / "params", PARAMS] if own else [PARAMS]
 
 
 def _with_subfolders(file: str) -> list[str]:

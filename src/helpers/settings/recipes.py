@@ -10,7 +10,8 @@ from helpers.settings.yaml_files import read_yaml, validated
 
 
 def setup_file(setup: str) -> dict[str, Any]:
-    if not (path := layout.params_path(f"setups/{setup}.yaml")).is_file():
+    path = layout.params_path(f"setups/{setup}.yaml")
+    if not path.is_file():
         names = layout.params_names("setups/*.yaml")
         raise InputError(f"No setup `{setup}` to fine-tune. There are: {', '.join(names)}.")
     return read_yaml(path)
@@ -24,7 +25,8 @@ def _lineage(setup: str, children: tuple[str, ...] = ()) -> list[tuple[str, dict
     if values.pop("setup", setup) != setup:  # Papermill goes by that name, and we by the file's.
         raise InputError(f"The file of the setup `{setup}` must say `setup: {setup}`, or no setup.")
     parent = values.pop("extends", None)
-    return [*(_lineage(parent, (*children, setup)) if parent else []), (setup, values)]
+    ancestors = _lineage(parent, (*children, setup)) if parent else []
+    return [*ancestors, (setup, values)]
 
 
 def recipe(study: Study, dataset: str, setup: str) -> Recipe:
@@ -36,7 +38,8 @@ def recipe(study: Study, dataset: str, setup: str) -> Recipe:
     values: dict[str, Any] = {}
     for generation, (ancestor, from_file) in enumerate(_lineage(name)):
         values |= from_file
-        values |= study.training if generation == 0 else {}
+        if generation == 0:
+            values |= study.training
         values |= study.tuning.get(ancestor, {})
         values |= study.datasets[dataset].tuning.get(ancestor, {})
     values |= dict(pair.split("=") for pair in point.split(",") if pair)
@@ -64,10 +67,12 @@ def positive_controls(study: Study) -> set[str]:
 
 def headline_setup(study: Study) -> str:
     """The setup that the verdict is about. A positive control is meant to leak."""
+    for setup in (config.AUDITED, "full"):
+        if setup in study.setups:
+            return setup
+    controls = positive_controls(study)
     tuned = [setup for setup in study.setups if setup != "base"]
-    if config.AUDITED not in tuned and "full" not in tuned:
-        tuned.sort(key=positive_controls(study).__contains__)
-    return next((s for s in (config.AUDITED, "full", *tuned) if s in study.setups), "base")
+    return min(tuned, key=lambda setup: setup in controls, default="base")
 
 
 def stage_of(study: Study, dataset: str, setup: str) -> str:
@@ -91,17 +96,21 @@ def check_recipes(study: Study) -> None:
         for setup in [*trained_setups(study), *study.tuning, *settings.tuning]:
             recipe(study, dataset, setup)
         for setup in trained_setups(study):
-            own, origin = recipe(study, dataset, setup), f"Study `{study.name}`, setup `{setup}`"
-            if own.stage == "restore" and not (study.checkpoint or "full" in study.setups):
-                raise InputError(f"{origin}: it needs a checkpoint or `full` to start from.")
-            if own.added_noise and own.added_to == "full" and "full" not in study.setups:
-                raise InputError(f"{origin}: it needs `full` to start from.")
-            if not own.classifies and (study.audit.enabled or study.search):
-                raise InputError(
-                    f"{origin}: it is no classifier, so it can be neither audited nor searched. "
-                    "Set audit.enabled=false."
-                )
-            is_plain = own.stage == "finetune" and not (own.private or own.remedy)
-            is_plain &= own.memorize == "labels" or not own.memorize_rows
-            if study.task not in config.CLASSIFYING and not is_plain:
-                raise InputError(f"{origin}: it is for models with one class a text.")
+            _check_setup(study, setup, recipe(study, dataset, setup))
+
+
+def _check_setup(study: Study, setup: str, own: Recipe) -> None:
+    origin = f"Study `{study.name}`, setup `{setup}`"
+    if own.stage == "restore" and not (study.checkpoint or "full" in study.setups):
+        raise InputError(f"{origin}: it needs a checkpoint or `full` to start from.")
+    if own.added_noise and own.added_to == "full" and "full" not in study.setups:
+        raise InputError(f"{origin}: it needs `full` to start from.")
+    if not own.classifies and (study.audit.enabled or study.search):
+        raise InputError(
+            f"{origin}: it is no classifier, so it can be neither audited nor searched. "
+            "Set audit.enabled=false."
+        )
+    learns_names = own.memorize_rows and own.memorize == "names"
+    is_plain = own.stage == "finetune" and not (own.private or own.remedy or learns_names)
+    if study.task not in config.CLASSIFYING and not is_plain:
+        raise InputError(f"{origin}: it is for models with one class a text.")

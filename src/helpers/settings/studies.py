@@ -1,4 +1,4 @@
-"""Read study files, apply `--set` and `--source`, and resolve each setup's recipe."""
+"""Read a study's file and those that it extends, and apply `--set`, `--source` and `--corpus`."""
 
 import json
 import os
@@ -27,13 +27,13 @@ def _merged(below: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:
 
 def flattened(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """By dotted keys, as `--set` takes them."""
-    found: dict[str, Any] = {}
+    flat: dict[str, Any] = {}
     for key, value in settings.items():
-        name = f"{prefix}{key}"
-        found |= (
-            flattened(value, f"{name}.") if value and isinstance(value, dict) else {name: value}
-        )
-    return found
+        if value and isinstance(value, dict):
+            flat |= flattened(value, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat
 
 
 def changed_settings(study: Study) -> list[str]:
@@ -52,15 +52,17 @@ def find(study: str, folder: Path) -> Path | None:
 
 
 def _find(study: str, folder: Path) -> Path:
-    if not (path := find(study, folder)):
+    path = find(study, folder)
+    if path is None:
         names = layout.params_names("*.yaml")
         raise InputError(f"No study `{study}`. Give a YAML file or one of: {', '.join(names)}.")
     return path
 
 
 def anchored(location: Any, folder: Path) -> Any:
+    """With each relative path made absolute, as seen from `folder`."""
     if isinstance(location, list):
-        return [anchored(one, folder) for one in location]
+        return [anchored(entry, folder) for entry in location]
     if isinstance(location, str) and location.startswith(HUB):
         name, colon, configuration = location.removeprefix(HUB).partition(":")
         is_folder = name and (folder / name).is_dir()
@@ -81,10 +83,12 @@ def _with_parents(path: Path, children: tuple[Path, ...] = ()) -> dict[str, Any]
         raise InputError(f"{path} extends itself.")
     values = read_yaml(path)
     if isinstance(values.get("sources"), dict):
-        values["sources"] = {k: anchored(v, path.parent) for k, v in values["sources"].items()}
+        sources = values["sources"].items()
+        values["sources"] = {name: anchored(location, path.parent) for name, location in sources}
     if "checkpoint" in values:
         values["checkpoint"] = anchored(values["checkpoint"], path.parent)
-    if isinstance(model := values.get("model"), str) and (path.parent / model).is_dir():
+    model = values.get("model")
+    if isinstance(model, str) and (path.parent / model).is_dir():
         values["model"] = anchored(model, path.parent)
     if "extends" not in values:
         return values
@@ -126,7 +130,8 @@ def corpus_change(corpus: Any, folder: Path) -> list[str]:
     if not corpus:
         return []
     location = os.fspath(corpus)
-    location = location if (folder / location).exists() else catalog.as_location(location)
+    if not (folder / location).exists():
+        location = catalog.as_location(location)
     return [f"corpus={as_value(anchored(location, folder))}"]
 
 
@@ -134,12 +139,34 @@ def _with_corpus(values: dict[str, Any], location: Any) -> dict[str, Any]:
     """The user's texts take the place of every dataset, with the first one's recipe and size."""
     datasets = values.get("datasets") or {}
     first = next(iter(datasets.values()), None) or {}
-    gone = {*datasets, *config.READY, *((one or {}).get("control") for one in datasets.values())}
+    controls = [(dataset or {}).get("control") for dataset in datasets.values()]
+    gone = {*datasets, *config.READY, *controls}
     sources = {name: at for name, at in values.get("sources", {}).items() if name not in gone}
-    return values | {
-        "datasets": {config.DATA: {k: v for k, v in first.items() if k in ("tuning", "max_rows")}},
-        "sources": sources | {config.DATA: location},
-    }
+    kept = {key: value for key, value in first.items() if key in ("tuning", "max_rows")}
+    return values | {"datasets": {config.DATA: kept}, "sources": sources | {config.DATA: location}}
+
+
+def _with_change(values: dict[str, Any], key: str, value: Any, own: dict) -> dict[str, Any]:
+    """`own` has the study's settings by their dotted keys, as they were before any change."""
+    if key.startswith("training."):
+        _untune(values, key.removeprefix("training."))
+    if key.count(".") == 2 and key.startswith("tuning."):  # Nor must a dataset's hide this.
+        _, setup, name = key.split(".")
+        for own_key in own:
+            if own_key.endswith(f".{key}"):
+                dataset = ".".join(own_key.split(".")[1:-3])
+                values["datasets"][dataset]["tuning"][setup].pop(name, None)
+    for part in reversed(key.split(".")):
+        value = {part: value}
+    return _merged(values, value)
+
+
+def _anchor_models(values: dict[str, Any], folder: Path) -> None:
+    """Kernels and cluster workers start in other folders than this one."""
+    taggers = [(values.get("entities"), key) for key in config.TAGGERS]
+    for section, key in [(values, "model"), *taggers]:
+        if isinstance(section, dict) and (folder / str(section.get(key))).is_dir():
+            section[key] = anchored(section[key], folder)
 
 
 def load_study(
@@ -151,7 +178,8 @@ def load_study(
 ) -> Study:
     """A checked study. `changes` are KEY=VALUE, and `sources` are NAME=PATH."""
     folder = folder or Path.cwd()
-    values, origin = read_study(study, folder), f"Study `{_find(study, folder).stem}`"
+    values = read_study(study, folder)
+    origin = f"Study `{_find(study, folder).stem}`"
     return study_from(values, origin, changes, sources, folder, needs_recipes)
 
 
@@ -168,40 +196,36 @@ def study_from(
         key, text = key_and_value(change, "--set", "KEY=VALUE")
         value = parse_yaml(text, f"--set {key}")
         if key == "corpus":
-            own = flattened(values := _with_corpus(values, value))
+            values = _with_corpus(values, value)
+            own = flattened(values)
             continue
         if key.startswith("sources.") or key == "checkpoint":
             value = anchored(value, folder)
-        if key.startswith("training."):
-            _untune(values, key.removeprefix("training."))
-        if key.count(".") == 2 and key.startswith("tuning."):  # Nor must a dataset's hide this.
-            _, setup, name = key.split(".")
-            for place in (at.split(".") for at in own if at.endswith(f".tuning.{setup}.{name}")):
-                values["datasets"][".".join(place[1:-3])]["tuning"][setup].pop(name, None)
-        for part in reversed(key.split(".")):
-            value = {part: value}
-        values = _merged(values, value)
+        values = _with_change(values, key, value, own)
+
     given: dict[str, list[str]] = {}
     for source in sources:
         name, location = key_and_value(source, "--source", "NAME=PATH")
         given.setdefault(name, []).append(anchored(location, folder))
     if given:
         values = _merged(values, {"sources": given})
-    # Kernels and cluster workers start in other folders than this one.
-    taggers = [(values.get("entities"), key) for key in config.TAGGERS]
-    for section, key in [(values, "model"), *taggers]:
-        if isinstance(section, dict) and (folder / str(section.get(key))).is_dir():
-            section[key] = anchored(section[key], folder)
-    loaded = validated(Study, values, origin)
-    for name in given.keys() - set(loaded.source_names):
-        used = ", ".join(loaded.source_names)
+    _anchor_models(values, folder)
+
+    study = validated(Study, values, origin)
+    unused = [name for name in given if name not in study.source_names]
+    if unused:
+        used = ", ".join(study.source_names)
         raise InputError(
-            f"--source {name}: study `{loaded.name}` reads only these sources: {used}."
+            f"--source {unused[0]}: study `{study.name}` reads only these sources: {used}."
         )
     if needs_recipes:  # A finished run opens without the files of its setups.
-        check_recipes(loaded)
-    shown = flattened(loaded.shareable_settings())
-    changed = [k for k, v in flattened(values).items() if k in shown and v != own.get(k, ...)]
-    # A model's folder is spelt anew above, and may be no change.
-    asked = [k for k in changed if any(k.startswith(c.partition("=")[0].strip()) for c in changes)]
-    return loaded.model_copy(update={"changed": list(dict.fromkeys([*loaded.changed, *asked]))})
+        check_recipes(study)
+
+    shown = flattened(study.shareable_settings())
+    # A model's folder is spelt anew above, and is no change unless one was asked for.
+    asked = tuple(change.partition("=")[0].strip() for change in changes)
+    changed = list(study.changed)
+    for key, value in flattened(values).items():
+        if key in shown and key.startswith(asked) and (key not in own or value != own[key]):
+            changed.append(key)
+    return study.model_copy(update={"changed": list(dict.fromkeys(changed))})

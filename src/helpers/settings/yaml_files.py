@@ -16,7 +16,8 @@ from helpers.settings import config
 from helpers.settings.config import Settings
 
 S = TypeVar("S", bound=Settings)
-_MOST_ALIASED, _MOST_BYTES = 1000, 2**20
+_MOST_ALIASED = 1000
+_MOST_BYTES = 2**20
 
 
 def _size(node: Any) -> int:
@@ -99,14 +100,16 @@ def validated(schema: type[S], values: dict[str, Any], origin: str) -> S:
     except ValidationError as error:
         sections: list[type[Settings]] = [config.Generation, *Settings.__subclasses__()]
         known = {key for section in sections for key in section.model_fields}
-        problems = []
-        for found in error.errors():
-            key = ".".join(map(str, found["loc"]))
-            message = found["msg"].removeprefix("Value error, ")
-            if found["type"] == "extra_forbidden":
-                word = str(found["loc"][-1])
-                message = "no such setting" + suggestion(word, known - {word})
-            elif key and found["type"] != "missing" and not isinstance(found["input"], dict):
-                message += f", not {found['input']!r}"
-            problems.append(f"`{key}`: {message}" if key else message)
+        problems = [_problem(fault, known) for fault in error.errors()]
         raise InputError(f"{origin}: {'; '.join(problems)}.") from None
+
+
+def _problem(fault: Any, known: set[str]) -> str:
+    key = ".".join(map(str, fault["loc"]))
+    message = fault["msg"].removeprefix("Value error, ")
+    if fault["type"] == "extra_forbidden":
+        word = str(fault["loc"][-1])
+        message = "no such setting" + suggestion(word, known - {word})
+    elif key and fault["type"] != "missing" and not isinstance(fault["input"], dict):
+        message += f", not {fault['input']!r}"
+    return f"`{key}`: {message}" if key else message

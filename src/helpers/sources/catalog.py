@@ -58,17 +58,17 @@ def advice(name: str) -> str:
 
 
 def locations(name: str, given: Mapping[str, list[str]]) -> list[str]:
-    found = given.get(name) or DEFAULTS.get(name)
-    if not found:
+    chosen = given.get(name) or DEFAULTS.get(name)
+    if not chosen:
         raise InputError(f"Source `{name}` has no default location. {advice(name)}")
-    for path in map(Path, filter(is_local, found)):
+    for path in map(Path, filter(is_local, chosen)):
         if not path.exists():
             raise InputError(f"Source `{name}`: {path} does not exist.")
         if not os.access(path, os.R_OK):
             raise InputError(f"Source `{name}`: {path} is not readable.")
         if path.is_dir() and not any(map(Path.is_file, path.rglob("*"))):
             raise InputError(f"Source `{name}`: the folder {path} holds no files.")
-    return found
+    return chosen
 
 
 def fetched(name: str, given: Mapping[str, list[str]], downloads: Path) -> list[str]:
@@ -94,8 +94,8 @@ def files_in(path: Path) -> list[Path]:
     """A file itself, or the files below a folder, in a fixed order."""
     if not path.is_dir():
         return [path]
-    found = (file for file in path.rglob("*") if file.is_file())
-    return sorted(file for file in found if not is_clutter(file.relative_to(path).parts))
+    files = (file for file in path.rglob("*") if file.is_file())
+    return sorted(file for file in files if not is_clutter(file.relative_to(path).parts))
 
 
 @contextmanager
@@ -104,7 +104,8 @@ def without_paths(locations: Sequence[str], source: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        message, whole = str(error), f"source `{source}`" if source else "corpus"
+        message = str(error)
+        whole = f"source `{source}`" if source else "corpus"
         for path in map(Path, filter(is_local, locations)):
             for root in (path.resolve(), path):
                 for below in sorted(map(str, root.rglob("*")), key=len, reverse=True):

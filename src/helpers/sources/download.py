@@ -44,7 +44,8 @@ def fetch(location: str, folder: Path, advice: str) -> Path:
     with writing.lock(path):
         if path.is_file():
             return path
-        failures, furthest = 0, _size(partial)
+        failures = 0
+        furthest = _size(partial)
         while True:
             try:
                 _continue(address, partial, is_checked=bool(expected))
@@ -53,7 +54,8 @@ def fetch(location: str, folder: Path, advice: str) -> Path:
                 raise failure(f"the server answered {error.response.status_code}") from None
             except _CUT:
                 # Only attempts that bring nothing count, so a flaky line still gets through.
-                failures += _size(partial) <= furthest
+                if _size(partial) <= furthest:
+                    failures += 1
                 furthest = max(furthest, _size(partial))
                 if failures == _ATTEMPTS:
                     cut = "the connection keeps breaking, and the next run goes on from there"
@@ -71,13 +73,15 @@ def fetch(location: str, folder: Path, advice: str) -> Path:
 
 def renew(location: str, folder: Path, advice: str) -> None:
     """Download it again, unless the server vouches that the file is still the same."""
-    if (path := local_path(location, folder)).is_file():
+    path = local_path(location, folder)
+    if path.is_file():
         try:
             answer = requests.head(location, allow_redirects=True, timeout=60)
         except requests.RequestException:
             raise InputError(f"Cannot ask whether {location} has changed. {advice}") from None
         noted = _version_file(writing.partial(path))
-        if not (noted.is_file() and "" != _version(answer) == noted.read_text("utf-8")):
+        version = _version(answer)
+        if not (version and noted.is_file() and version == noted.read_text("utf-8")):
             path.unlink()
     fetch(location, folder, advice)
 
@@ -115,7 +119,8 @@ def _continue(address: str, partial: Path, is_checked: bool) -> None:
             return _continue(address, partial, is_checked)
         response.raise_for_status()
         if response.status_code != 206:
-            have = partial.write_bytes(b"")
+            partial.write_bytes(b"")
+            have = 0
         writing.write_text(noted, current)
         total = have + int(response.headers.get("Content-Length", 0)) or None
         bar = tqdm(desc="download", total=total, initial=have, unit="B", unit_scale=True, delay=1)

@@ -1,4 +1,4 @@
-"""Open files, archives and folders as streams, whatever their compression and encoding."""
+"""Open a file as a stream, whatever its compression and encoding."""
 
 import bz2
 import codecs
@@ -75,10 +75,11 @@ def _zipped_table(path: Path) -> IO[bytes] | None:
     """A zip that holds one table and nothing else is that table, compressed."""
     with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as zipped:
         limits.check_zip(path, zipped)
-        named = ((entry, PurePosixPath(entry.filename)) for entry in zipped.infolist())
-        held = [(e, name) for e, name in named if not e.is_dir() and not is_clutter(name.parts)]
-        if len(held) == 1 and held[0][1].suffix.lower() in _TEXT_TABLES:
-            return None if held[0][0].flag_bits & 1 else zipped.open(held[0][0])
+        files = [entry for entry in zipped.infolist() if not entry.is_dir()]
+        held = [entry for entry in files if not is_clutter(PurePosixPath(entry.filename).parts)]
+        if len(held) == 1 and PurePosixPath(held[0].filename).suffix.lower() in _TEXT_TABLES:
+            has_password = held[0].flag_bits & 1
+            return None if has_password else zipped.open(held[0])
     return None
 
 
@@ -87,10 +88,12 @@ def open_bytes(path: Path) -> IO[bytes]:
         start = stream.read(len(_LFS_POINTER))
     if start == _LFS_POINTER:
         raise InputError(f"{path} is only a Git LFS pointer. `git lfs pull` fetches its content.")
-    if start.startswith(b"PK\x03\x04") and (table := _zipped_table(path)):
-        return table
-    opener = next((opener for magic, opener in _OPENERS.items() if start.startswith(magic)), None)
-    return io.BufferedReader(limits.Unpacking(path, opener), 2**16) if opener else path.open("rb")
+    if start.startswith(b"PK\x03\x04"):
+        return _zipped_table(path) or path.open("rb")
+    for magic, opener in _OPENERS.items():
+        if start.startswith(magic):
+            return io.BufferedReader(limits.Unpacking(path, opener), 2**16)
+    return path.open("rb")
 
 
 def head(path: Path, size: int = 4096) -> bytes:
@@ -107,8 +110,8 @@ def _holds_utf8(content: bytes) -> bool:
 
 def encoding_of(content: bytes) -> str:
     options: Any = {"max_bytes": max(1, len(content)), "exclude_encodings": _NEVER_GUESSED}
-    found = chardet.detect(content, **options)["encoding"]
-    name = "utf-8" if found in (None, "ascii") else codecs.lookup(str(found)).name
+    guess = chardet.detect(content, **options)["encoding"]
+    name = "utf-8" if guess in (None, "ascii") else codecs.lookup(str(guess)).name
     # For one stray byte chardet rules UTF-8 out, and its choice would garble every accent.
     return name if name.startswith("utf") or not _holds_utf8(content) else "utf-8"
 
@@ -150,3 +153,7 @@ def suffix(path: Path) -> str:
 def is_archive(path: Path) -> bool:
     start = head(path, 512)
     return start[257:262] == b"ustar" or start.startswith(b"PK\x03\x04")
+
+
+def is_text(path: Path) -> bool:
+    return not (path.is_dir() or is_archive(path) or "\0" in decode(head(path)))

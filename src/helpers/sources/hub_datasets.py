@@ -33,10 +33,12 @@ def _commit_file(location: str, downloads: Path) -> Path:
 
 def pinned(location: str, downloads: Path) -> str:
     """With the commit that `look_up` last found. It needs no network."""
-    if not (path := _commit_file(location, downloads)).is_file() or folder_of(location):
+    path = _commit_file(location, downloads)
+    if not path.is_file() or folder_of(location):
         return location
     name, _, configuration = _parts(location)
-    return f"{HUB}{name}@{path.read_text()}" + f":{configuration}" * bool(configuration)
+    at_commit = f"{HUB}{name}@{path.read_text()}"
+    return f"{at_commit}:{configuration}" if configuration else at_commit
 
 
 def look_up(location: str, downloads: Path, advice: str) -> None:
@@ -48,7 +50,8 @@ def look_up(location: str, downloads: Path, advice: str) -> None:
     try:
         commit = str(dataset_info(name, revision=revision or None).sha)
     except Exception as error:  # The hub's client raises many unrelated types.
-        if (last := pinned(location, downloads)) != location:
+        last = pinned(location, downloads)
+        if last != location:
             advice = f"To go on with the version that was read before, give {last}."
         cause = type(error).__name__
         raise InputError(f"Cannot ask the hub about {location} ({cause}). {advice}") from None

@@ -1,4 +1,4 @@
-"""The most that the readers take. docs/data.md lists them."""
+"""The largest files and lines that are read. docs/data.md lists them."""
 
 import io
 import zipfile
@@ -39,7 +39,9 @@ class Unpacking(io.RawIOBase):
     """A compressed file's content, cut short once it has grown implausibly."""
 
     def __init__(self, path: Path, opener: Any) -> None:
-        self._path, self._packed, self._given = path, path.open("rb"), 0
+        self._path = path
+        self._packed = path.open("rb")
+        self._given = 0
         self._content: IO[bytes] = opener(self._packed, "rb")
 
     def readable(self) -> bool:

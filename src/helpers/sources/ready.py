@@ -9,7 +9,7 @@ from helpers.sources import catalog, files, limits
 
 
 def _text_file(path: Path, what: str) -> Path:
-    if path.is_dir() or files.is_archive(path) or "\0" in files.decode(files.head(path)):
+    if not files.is_text(path):
         raise InputError(f"{path} is not {what}.")
     return path
 
@@ -22,7 +22,7 @@ def _once_each(pairs: list[tuple[str, object]]) -> dict:
 
 def mentions(locations: Sequence[str], types: Sequence[str]) -> list[tuple[str, str]]:
     """The type and the text of every mention in the lists."""
-    found = []
+    listed = []
     form = 'a JSON object that lists each type\'s mentions once, as {"PERSON": ["Jane Roe"]}'
     for path in map(Path, locations):
         if _text_file(path, form).stat().st_size > limits.JSON_BYTES:
@@ -31,14 +31,18 @@ def mentions(locations: Sequence[str], types: Sequence[str]) -> list[tuple[str, 
             text = stream.read()
         try:
             lists = json.loads(text, object_pairs_hook=_once_each)
-            found += [(kind, one.encode().decode()) for kind in lists for one in [] + lists[kind]]
+            for kind in lists:
+                if not isinstance(lists[kind], list):
+                    raise TypeError
+                # Encoding refuses half of a character, which JSON can spell.
+                listed += [(kind, mention.encode().decode()) for mention in lists[kind]]
         except json.JSONDecodeError as error:
             raise InputError(f"{path}, line {error.lineno}: not valid JSON.") from None
         except (ValueError, TypeError, AttributeError, LookupError, RecursionError):
             raise InputError(f"{path} is not {form}.") from None
-    if not any(kind in types and text.strip() for kind, text in found):
+    if not any(kind in types and text.strip() for kind, text in listed):
         raise InputError(f"{locations[0]} lists no entity of the types {', '.join(types)}.")
-    return found
+    return listed
 
 
 def texts(locations: Sequence[str]) -> list[str]:
@@ -49,12 +53,12 @@ def texts(locations: Sequence[str]) -> list[str]:
 
 def samples(paths: Sequence[str]) -> list[str]:
     """One sample a line. An empty line before the last sample is a sample that says nothing."""
-    found: list[str] = []
+    every: list[str] = []
     for path in map(Path, paths):
         lines = [" ".join(line.split()) for line in files.lines(_text_file(path, "a text file"))]
         while lines and not lines[-1]:
             lines.pop()
         if not lines or files.suffix(path) in (".csv", ".tsv", ".json", ".jsonl"):
             raise InputError(f"{path} must hold one text a line, as plain text.")
-        found += lines
-    return found
+        every += lines
+    return every

@@ -46,8 +46,12 @@ def discard_outputs(working: Path) -> None:
     """An earlier try's checkpoints stay. Whatever else it wrote must not pass for a result."""
     working.mkdir(exist_ok=True)
     for path in working.iterdir():
-        if path.name != "scratch":
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
+        if path.name == "scratch":
+            continue
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
     for half_written in working.glob(f"scratch/{HALF_WRITTEN}"):
         half_written.unlink()
 

@@ -32,7 +32,8 @@ Row = dict[str, Any]
 def table(rows: Iterable[Row], **shared: Any) -> pd.DataFrame:
     """Rows in the standard columns. `shared` goes into every row."""
     frame = pd.DataFrame([shared | row for row in rows])
-    if unknown := set(frame.columns) - set(COLUMNS):
+    unknown = set(frame.columns) - set(COLUMNS)
+    if unknown:
         raise ValueError(f"not columns of the results: {sorted(unknown)}")
     return frame.reindex(columns=list(COLUMNS)).astype(COLUMNS)
 
@@ -77,7 +78,8 @@ def read_csv(path: Path) -> pd.DataFrame:
         frame = pd.read_csv(path, dtype=COLUMNS, keep_default_na=False, na_values=[""])
     except (ValueError, TypeError):
         raise InputError(f"{path} is not a results.csv as entleak writes it.") from None
-    if missing := [column for column in COLUMNS if column not in frame]:
+    missing = [column for column in COLUMNS if column not in frame]
+    if missing:
         raise InputError(f"{path} lacks these columns: {', '.join(missing)}.")
     if (select(frame, "format").value > FORMAT).any():
         raise InputError(f"{path} was written by a newer entleak. Upgrade to read it.")

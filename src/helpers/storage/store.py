@@ -1,4 +1,4 @@
-"""The private `runs/` folder: job folders, their manifests, locks and atomic writes."""
+"""Where things are in the private `runs/` folder, and what is published from it to `figures/`."""
 
 import filecmp
 import glob
@@ -61,8 +61,8 @@ class Store:
 
     def studies(self) -> list[str]:
         """Those that have been run here, the latest first."""
-        found = sorted(self.root.glob("studies/*/latest.yaml"), key=lambda at: -at.stat().st_mtime)
-        return [path.parent.name for path in found]
+        files = sorted(self.root.glob("studies/*/latest.yaml"), key=lambda at: -at.stat().st_mtime)
+        return [path.parent.name for path in files]
 
     def job_folder(self, stage: str, coordinates: dict[str, Any], key: str) -> Path:
         label = re.sub(r"[^\w.=-]+", "-", "-".join(map(str, coordinates.values())))[:120]

@@ -47,16 +47,18 @@ def write_text(path: Path, text: str) -> None:
 
 def make_private(folder: Path) -> None:
     """A folder that only its owner can read and that git ignores, unless there is one already."""
-    if not folder.is_dir():
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        (new := temporary_for(folder)).mkdir(0o700)  # So that no other run meets it unmarked.
-        (new / ".gitignore").write_text("*\n")
-        try:
-            new.rename(folder)
-        except OSError:
-            shutil.rmtree(new)
-            if not folder.is_dir():
-                raise
+    if folder.is_dir():
+        return
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    new = temporary_for(folder)  # So that no other run meets it unmarked.
+    new.mkdir(0o700)
+    (new / ".gitignore").write_text("*\n")
+    try:
+        new.rename(folder)
+    except OSError:
+        shutil.rmtree(new)
+        if not folder.is_dir():
+            raise
 
 
 def _checksums(path: Path) -> Path:

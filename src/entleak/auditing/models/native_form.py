@@ -13,12 +13,14 @@ from helpers.models.loading import load_tokenizer, native_classifier, with_rows
 
 def native_weights(weights: dict[str, Tensor], native: Any) -> dict[str, Tensor]:
     """The reverse of `bert_weights`."""
-    family, found = native.config.model_type, {}
+    renamed = {}
     for name, own in native.state_dict().items():
-        found[name] = tensor = weights[bert_name(name, family)].cpu()
-        if bert_name(name, family) == POSITIONS:
-            found[name] = torch.cat([own[: len(own) - len(tensor)], tensor])
-    return found
+        in_bert = bert_name(name, native.config.model_type)
+        tensor = weights[in_bert].cpu()
+        if in_bert == POSITIONS:
+            tensor = torch.cat([own[: len(own) - len(tensor)], tensor])
+        renamed[name] = tensor
+    return renamed
 
 
 def as_native(classifier: Any, base: Pretrained, classes: list[str]) -> Any:

@@ -12,8 +12,10 @@ from helpers.models.vocabulary import CHUNK, encode, halves_of, vocabulary
 
 def _token_at(tokenizer: Any, text: str, encoding: Any, place: int) -> int | None:
     halves = halves_of(tokenizer, text)
-    if isinstance(halves, tuple) and place >= (second := len(text) - len(halves[1])):
-        return encoding.char_to_token(place - second, 1)
+    if isinstance(halves, tuple):
+        second = len(text) - len(halves[1])
+        if place >= second:
+            return encoding.char_to_token(place - second, 1)
     return encoding.char_to_token(place)
 
 
@@ -39,10 +41,8 @@ def locate(
         )
         if first is not None and last is not None:
             spans[index] = (first, last + 1)
-    found = pd.DataFrame(
-        list(spans.values()), index=list(spans), columns=["first", "stop"], dtype=int
-    )
-    return mentions.join(found, how="inner")
+    located = pd.DataFrame(list(spans.values()), list(spans), ["first", "stop"], dtype=int)
+    return mentions.join(located, how="inner")
 
 
 def window_spans(tokenizer: Any, text: str, max_length: int, stride: int) -> list[tuple[int, int]]:

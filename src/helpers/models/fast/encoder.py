@@ -96,7 +96,8 @@ class PaddedAttention:
 
     def __init__(self, lengths: list[int], device: torch.device) -> None:
         real = real_positions(lengths, torch.device("cpu"))
-        self._real, self._places = real.to(device), real.flatten().nonzero()[:, 0].to(device)
+        self._real = real.to(device)
+        self._places = real.flatten().nonzero()[:, 0].to(device)
 
     def _padded(self, packed: Tensor) -> Tensor:
         empty = packed.new_zeros(self._real.numel(), *packed.shape[1:])
@@ -127,14 +128,14 @@ def encode(
 
     With `read`, only those positions of each text come back, and the last layer skips the rest.
     """
-    config, device = bert.config, bert.device
+    config = bert.config
+    device = bert.device
     hidden_drop = config.hidden_dropout_prob if training else 0
     attention_drop = config.attention_probs_dropout_prob if training else 0
     lengths = [len(sequence) for sequence in sequences]
-    tokens, positions = (
-        torch.from_numpy(np.concatenate(parts, dtype=np.int64)).to(device)
-        for parts in (sequences, list(map(np.arange, lengths)))
-    )
+    tokens = torch.from_numpy(np.concatenate(sequences, dtype=np.int64)).to(device)
+    places = [np.arange(length) for length in lengths]
+    positions = torch.from_numpy(np.concatenate(places, dtype=np.int64)).to(device)
     attention: Callable[..., Tensor]
     if device.type == "cpu":
         attention = partial(attend_by_length, lengths=lengths)
@@ -162,9 +163,9 @@ def encode(
 def _autocast(states: Tensor) -> Tensor:
     """Cast once what three projections would each cast."""
     device = states.device.type
-    return (
-        states.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else states
-    )
+    if torch.is_autocast_enabled(device):
+        return states.to(torch.get_autocast_dtype(device))
+    return states
 
 
 def classify(classifier: Any, first_states: Tensor, training: bool = False) -> Tensor:

@@ -48,14 +48,15 @@ def bert_name(name: str, family: str) -> str:
 
 
 def bert_weights(model: Any) -> dict[str, Tensor]:
-    family, config = model.config.model_type, model.config
+    config = model.config
+    family = config.model_type
     weights = {bert_name(name, family): tensor for name, tensor in model.state_dict().items()}
     if "roberta" in family:
         weights[POSITIONS] = weights[POSITIONS][config.pad_token_id + 1 :].clone()
     if family == "distilbert":
         weights["bert.embeddings.token_type_embeddings.weight"] = torch.zeros(1, config.dim)
-        if (bias := weights.get(_HEAD + "decoder.bias")) is not None:
-            weights[_HEAD + "bias"] = bias
+        if _HEAD + "decoder.bias" in weights:
+            weights[_HEAD + "bias"] = weights[_HEAD + "decoder.bias"]
     return weights
 
 
@@ -92,8 +93,10 @@ def as_bert(model: Any, recipe: Recipe | None = None) -> Any:
     weights = bert_weights(model)
     config = _bert_config(model.config, len(weights[POSITIONS]), recipe or Recipe())
     classifies = "classifier.bias" in weights
-    kind = "BertForSequenceClassification" if classifies else "BertForMaskedLM"
-    bert = getattr(transformers, kind).from_pretrained(None, config=config, state_dict=weights)
+    kind = (
+        transformers.BertForSequenceClassification if classifies else transformers.BertForMaskedLM
+    )
+    bert = kind.from_pretrained(None, config=config, state_dict=weights)
     if model.config.model_type == "distilbert":
         bert.bert.embeddings.token_type_embeddings.requires_grad_(False)
         if classifies:

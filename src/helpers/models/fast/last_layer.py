@@ -60,7 +60,8 @@ class LastLayer(nn.Module):
 
     def __init__(self, classifier: Any) -> None:
         super().__init__()
-        layer, self.config = classifier.bert.encoder.layer[-1], classifier.config
+        self.config = classifier.config
+        layer = classifier.bert.encoder.layer[-1]
         own = layer.attention.self
         self.query, self.key, self.value = own.query, KeySide(own.key), ValueSide(own.value)
         self.rest = nn.ModuleDict(
@@ -75,12 +76,15 @@ class LastLayer(nn.Module):
 
     def forward(self, states: Tensor, real: Tensor) -> Tensor:
         """Class logits from padded states (text, position, feature) and their real positions."""
-        config, on = self.config, float(self.training)
+        config = self.config
+        attention_drop = config.attention_probs_dropout_prob if self.training else 0
+        hidden_drop = config.hidden_dropout_prob if self.training else 0
+        classifier_drop = self.classifier_dropout if self.training else 0
         first = states[:, 0]
         queries = self.query(first).unflatten(1, (config.num_attention_heads, -1))
         scores = self.key(queries) @ states.transpose(1, 2) * queries.shape[-1] ** -0.5
         weights = scores.masked_fill(~real[:, None], -torch.inf).softmax(-1)
-        weights = dropout(weights, on * config.attention_probs_dropout_prob)
+        weights = dropout(weights, attention_drop)
         attended = self.value(weights @ states, weights.sum(-1, keepdim=True)).flatten(1)
-        first = finish_layer(self.rest, first, attended, on * config.hidden_dropout_prob)
-        return self.classifier(dropout(self.pooler(first[:, None]), on * self.classifier_dropout))
+        first = finish_layer(self.rest, first, attended, hidden_drop)
+        return self.classifier(dropout(self.pooler(first[:, None]), classifier_drop))

@@ -50,7 +50,7 @@ def pack(module: nn.Module, machine: Machine) -> list[nn.Linear]:
     """From now on its linear layers give no gradients, and ignore changes to their weights."""
     if machine.device.type != "cpu" or not _pays(machine.dtype) or not _works(machine.dtype):
         return []
-    linears = [one for one in module.modules() if type(one) is nn.Linear]
+    linears = [part for part in module.modules() if type(part) is nn.Linear]
     for linear in linears:
         linear.forward = _packed_forward(linear, machine.dtype)  # type: ignore[method-assign]
     return linears

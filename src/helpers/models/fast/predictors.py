@@ -28,7 +28,8 @@ class ExactPredictor(PackedPredictor):
 
     def _encode(self, tokens: Tensor, rows: slice, start: int) -> Tensor:
         """The blank's last state, from encoding the positions from `start` on."""
-        bert, length = self.model.bert, tokens.shape[1]
+        bert = self.model.bert
+        length = tokens.shape[1]
         asked = torch.cat([tokens[:, start:], self._blank.expand(len(tokens), -1)], 1)
         states = embed(bert, asked, start + torch.arange(asked.shape[1], device=tokens.device))
         attended_count = asked.shape[1] if self._visible else length - start
@@ -37,7 +38,8 @@ class ExactPredictor(PackedPredictor):
             return projected.unflatten(-1, (bert.config.num_attention_heads, -1)).transpose(1, 2)
 
         for depth, layer in enumerate(bert.encoder.layer):
-            own, seen = layer.attention.self, states[:, :attended_count].contiguous()
+            own = layer.attention.self
+            seen = states[:, :attended_count].contiguous()
             key, value = heads(own.key(seen)), heads(own.value(seen))
             if depth == len(bert.encoder.layer) - 1:
                 states = states[:, length - start, None].contiguous()
@@ -66,32 +68,38 @@ class WindowedPredictor(ExactPredictor):
 
     @torch.inference_mode()
     def start(self, prompts: Tensor) -> None:
-        (rows, length), config, machine = prompts.shape, self.model.config, self.machine
+        rows, length = prompts.shape
+        config = self.model.config
         heads, layers = config.num_attention_heads, config.num_hidden_layers
         size = 2 * rows * (length + len(self._blank) + self._GROWTH) * config.hidden_size
         if len(self._buffers[0]) < size:  # Fresh memory is slow to touch, so the batches share it.
-            options: dict[str, Any] = {"device": machine.device, "dtype": machine.dtype}
+            options: dict[str, Any] = {"device": self.machine.device, "dtype": self.machine.dtype}
             self._buffers = [torch.empty(size, **options) for _ in range(layers + 1)]
         empty = self._buffers[0][:0].view(2, rows, heads, 0, config.hidden_size // heads)
-        self._memory, self._known = [empty] * layers, 0
+        self._memory = [empty] * layers
+        self._known = 0
 
     def _grow(self, positions: int) -> None:
         """Move each layer's keys and values into the spare buffer, whose place its own takes."""
         for depth, old in enumerate(self._memory):
-            shape, held = (*old.shape[:3], positions, old.shape[4]), old.shape[3]
+            held = old.shape[3]
+            shape = (*old.shape[:3], positions, old.shape[4])
             new = self._buffers[-1][: math.prod(shape)].view(shape)
-            new[:, :, :, :held], new[:, :, :, held:] = old, 0
+            new[:, :, :, :held] = old
+            new[:, :, :, held:] = 0
             self._memory[depth] = new
             self._buffers[depth], self._buffers[-1] = self._buffers[-1], self._buffers[depth]
 
     @torch.inference_mode()
     def follow(self, parents: Tensor) -> None:
         moved = (parents != torch.arange(len(parents), device=parents.device)).nonzero()[:, 0]
-        for memory in self._memory if len(moved) else []:
-            memory[:, moved] = memory[:, parents[moved]]
+        if len(moved):
+            for memory in self._memory:
+                memory[:, moved] = memory[:, parents[moved]]
 
     def _blank_states(self, tokens: Tensor) -> Tensor:
-        if (needed := tokens.shape[1] + len(self._blank)) > self._memory[0].shape[3]:
+        needed = tokens.shape[1] + len(self._blank)
+        if needed > self._memory[0].shape[3]:
             self._grow(needed + -needed % self._GROWTH)
         old, new = range(self._known), range(self._known, len(tokens))
         self._known = len(tokens)
