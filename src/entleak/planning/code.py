@@ -132,7 +132,8 @@ def _needs_of(cell: str) -> list[str]:
 
 
 def attack_path(name: str) -> Path:
-    if not (path := params_path(f"attacks/{name}.py")).is_file():
+    path = params_path(f"attacks/{name}.py")
+    if not path.is_file():
         known = ", ".join(params_names("attacks/*.py"))
         raise InputError(f"`audit.extra_attacks`: no attack `{name}`. There are: {known}.")
     return path

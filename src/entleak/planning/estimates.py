@@ -42,7 +42,9 @@ def duration(seconds: float) -> str:
 
 
 def size(count: float) -> str:
-    return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.{int(count < 1e7)}f} MB"
+    if count >= 1e9:
+        return f"{count / 1e9:.1f} GB"
+    return f"{count / 1e6:.0f} MB" if count >= 1e7 else f"{count / 1e6:.1f} MB"
 
 
 def machine(plan: Plan) -> tuple[str, float]:
@@ -50,7 +52,7 @@ def machine(plan: Plan) -> tuple[str, float]:
     if hardware.device == "cuda" or (hardware.device == "auto" and shutil.which("nvidia-smi")):
         return "a GPU", _GPU
     cores = hardware.threads or cpu_count(only_physical_cores=True)
-    return f"{cores} CPU core" + "s" * (cores > 1), cores * _CORE
+    return f"{cores} CPU {'cores' if cores > 1 else 'core'}", cores * _CORE
 
 
 def _bytes(plan: Plan, source: str) -> float:
@@ -62,59 +64,80 @@ def _bytes(plan: Plan, source: str) -> float:
 
 def downloads(plan: Plan, jobs: list[Job]) -> str:
     """What the jobs would fetch. The sizes are those that we know without asking a server."""
-    study, sizes = plan.study, dict[str, float | None]()
+    study = plan.study
+    sizes: dict[str, float | None] = {}
     if hub.cached_folder(study.model) is None:
         sizes[study.model] = _MODEL_BYTES.get(study.model.partition("@")[0].split("/")[-1])
     for name in dict.fromkeys(name for job in jobs for name in plan.sources(job)):
         remote = [at for at in plan.inputs.locations(name) if not catalog.is_local(at)]
         places = {at: download.local_path(at, plan.store.downloads) for at in remote}
-        if new := [at for at in remote if at != catalog.EMBEDDED and not places[at].is_file()]:
+        new = [at for at in remote if at != catalog.EMBEDDED and not places[at].is_file()]
+        if new:
             sizes[f"`{name}`"] = _REMOTE_BYTES.get(name) if catalog.is_public(new[0]) else None
     listed = [f"{name} ({size(n) if n else 'size unknown'})" for name, n in sizes.items()]
+    words = ", ".join(listed) or "no model or corpus"
     total = sum(filter(None, sizes.values()))
-    in_all = f"; {'about' if all(sizes.values()) else 'at least'} {size(total)} in all"
-    return ", ".join(listed) + in_all * (len(listed) > 1 and total > 0) or "no model or corpus"
+    if len(listed) > 1 and total > 0:
+        words += f"; {'about' if all(sizes.values()) else 'at least'} {size(total)} in all"
+    return words
+
+
+def _corpus_size(plan: Plan, dataset: str, read: float) -> tuple[float, float]:
+    """Its rows, and the characters in each, from the bytes that are read for it."""
+    most, characters = _CORPORA.get(dataset, (float("inf"), 500))
+    rows = min(most, read / characters)
+    if not rows:
+        rows, characters = synthetic.ROWS, 90
+    return min(rows, plan.study.datasets[dataset].max_rows or rows), characters
 
 
 def costs(plan: Plan, jobs: list[Job]) -> dict[Job, Cost]:
-    study, folder = plan.study, hub.cached_folder(plan.study.model)
-    shape, sampler = hub.shape(folder) if folder else BERT_BASE, study.generation
-    layer, read = 12 * shape.width**2, {name: _bytes(plan, name) for name in study.source_names}
-    a_token = 2 * layer * shape.layers / machine(plan)[1]
-    hardware, cached = study.hardware, set[str]()
+    study = plan.study
+    folder = hub.cached_folder(study.model)
+    shape = hub.shape(folder) if folder else BERT_BASE
+    layer = 12 * shape.width**2  # Its weights.
+    a_token = 2 * layer * shape.layers / machine(plan)[1]  # The seconds to read one.
+    read = {name: _bytes(plan, name) for name in study.source_names}
+    cached: set[str | None] = set()
+
+    def training(job: Job, rows: float, length: float) -> Cost:
+        recipe = recipe_of(study, job)
+        passes = (recipe.memorize_rows or rows) * recipe.epochs
+        if recipe.trainable != "last_layer":
+            return Cost(5 + 3 * passes * length * a_token, 6 * layer * shape.layers)
+        cache = rows * length * shape.width * (4 if study.hardware.precision == "float32" else 2)
+        if not recipe.cache_frozen or cache > study.hardware.cache_gigabytes * 1e9:
+            return Cost(5 + passes * length * a_token, 4 * layer)
+        # Of the last layer, only the keys and values are needed for every token.
+        read_whole = passes / (3 * shape.layers)
+        if job.dataset in cached:  # A corpus's jobs share the frozen layers' output.
+            return Cost(5 + read_whole * length * a_token, 4 * layer)
+        cached.add(job.dataset)
+        return Cost(5 + (rows + read_whole) * length * a_token, 4 * layer + cache)
+
+    def sampling() -> Cost:
+        sampler = study.generation
+        read_again = sampler.window + 2 if sampler.window else sampler.length / 2
+        a_sample = sampler.length * (2 if folder and hub.is_decoder(folder) else read_again)
+        seconds = sampler.samples * sampler.beams * a_sample * a_token
+        return Cost(5 + seconds, 12 * sampler.samples * sampler.length)
 
     def cost(job: Job) -> Cost:
         if not job.dataset:
             return Cost(10, 2e6)
-        most, characters = _CORPORA.get(job.dataset, (float("inf"), 500))
-        rows = min(most, read[job.dataset] / characters)
-        rows, characters = (rows, characters) if rows else (synthetic.ROWS, 90)
-        rows = min(rows, study.datasets[job.dataset].max_rows or rows)
+        rows, characters = _corpus_size(plan, job.dataset, read[job.dataset])
         length = min(study.max_length, characters / 4)
-        sources = sum(read[name] for name in plan.sources(job))
         if job.stage in ("finetune", "language", "remedy", "references"):
-            recipe = recipe_of(study, job)
-            passes = (recipe.memorize_rows or rows) * recipe.epochs
-            if recipe.trainable != "last_layer":
-                return Cost(5 + 3 * passes * length * a_token, 6 * layer * shape.layers)
-            cache = rows * length * shape.width * (4 if hardware.precision == "float32" else 2)
-            if not recipe.cache_frozen or cache > hardware.cache_gigabytes * 1e9:
-                return Cost(5 + passes * length * a_token, 4 * layer)
-            fills = job.dataset not in cached  # A corpus's jobs share the frozen layers' output.
-            cached.add(job.dataset)
-            # Of the last layer, only the keys and values are needed for every token.
-            read_whole = rows * fills + passes / (3 * shape.layers)
-            return Cost(5 + read_whole * length * a_token, 4 * layer + cache * fills)
+            return training(job, rows, length)
         if job.stage == "noise":
-            return Cost(5 + rows * length * a_token * recipe_of(study, job).classifies, 4 * layer)
+            testing = rows * length * a_token if recipe_of(study, job).classifies else 0
+            return Cost(5 + testing, 4 * layer)
         if job.stage == "generate":
-            read_again = sampler.window + 2 if sampler.window else sampler.length / 2
-            a_sample = sampler.length * (2 if folder and hub.is_decoder(folder) else read_again)
-            seconds = sampler.samples * sampler.beams * a_sample * a_token
-            return Cost(5 + seconds, 12 * sampler.samples * sampler.length)
+            return sampling()
         if job.setup:  # It puts a few questions about each text to a model.
             return Cost(5 + 3 * min(rows, 2 * study.audit.records) * length * a_token, 1e6)
-        tagging = rows * characters / 5e4 * (job.stage == "entities")
+        sources = sum(read[name] for name in plan.sources(job))
+        tagging = rows * characters / 5e4 if job.stage == "entities" else 0
         return Cost(5 + sources / 1e7 + tagging, rows * characters)
 
     return {job: cost(job) for job in jobs}

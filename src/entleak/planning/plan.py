@@ -24,7 +24,8 @@ from helpers.storage.store import Store, publish
 
 class Plan:
     def __init__(self, study: Study, store: Store) -> None:
-        self.study, self.store = study, store
+        self.study = study
+        self.store = store
         self.needs = inputs_of_jobs(study)
         self.jobs = list(self.needs)
         self.look_again()

@@ -1,5 +1,7 @@
 """Find what would make a study fail, before its first job starts."""
 
+from pathlib import Path
+
 from entleak import policy
 from entleak.planning import code, suitability
 from entleak.planning.plan import Plan
@@ -10,7 +12,7 @@ from helpers.jobs.coordinates import Job
 from helpers.models import hub
 from helpers.names import name_lists, ner
 from helpers.settings import layout
-from helpers.settings.config import LISTED, PATTERN_TYPES
+from helpers.settings.config import LISTED, PATTERN_TYPES, Study
 from helpers.sources import catalog, ready
 
 
@@ -26,61 +28,75 @@ def check_settings(plan: Plan) -> None:
         code.attack_path(name)
     tagged = [kind for kind in study.entities.types if kind not in (*PATTERN_TYPES, LISTED)]
     suitability.check_tagger(study.entities.ner_model, tagged)
-    if folder := hub.cached_folder(study.model):
-        positions = (shape := hub.shape(folder)).positions
-        is_fast = shape.is_bert_shaped and study.hardware.fast_path
-        if policy.needs_an_encoder(study):
-            suitability.refuse_decoder(folder)
-        is_decoder = hub.is_decoder(folder)
-        if study.generation.prompts and study.generation.window and not (is_fast or is_decoder):
-            raise InputError("`generation.window` needs the fast path. Set it to null.")
-        writes = any(job.stage == "generate" for job in plan.jobs)
-        if any(
-            job.stage == "language" for job in plan.jobs
-        ) and not suitability.may_have_language_head(folder):
-            raise InputError(f"{study.model} has no language head for `language` to train.")
-        if writes and not suitability.may_have_language_head(folder):
+    folder = hub.cached_folder(study.model)
+    if folder:
+        _check_model(plan, folder)
+
+
+def _check_model(plan: Plan, folder: Path) -> None:
+    study = plan.study
+    sampler = study.generation
+    shape = hub.shape(folder)
+    if policy.needs_an_encoder(study):
+        suitability.refuse_decoder(folder)
+    is_fast = shape.is_bert_shaped and study.hardware.fast_path
+    if sampler.prompts and sampler.window and not (is_fast or hub.is_decoder(folder)):
+        raise InputError("`generation.window` needs the fast path. Set it to null.")
+
+    stages = {job.stage for job in plan.jobs}
+    if "language" in stages and not suitability.may_have_language_head(folder):
+        raise InputError(f"{study.model} has no language head for `language` to train.")
+    if "generate" in stages and not suitability.may_have_language_head(folder):
+        raise InputError(
+            f"{study.model} has no masked-language head, so it cannot write text. "
+            "Add --set generation.prompts=[]."
+        )
+
+    lengths = {"max_length": study.max_length}
+    if sampler.prompts:
+        blanks = 3 if sampler.next_token == "masks" else 0
+        lengths["generation.length"] = sampler.length + blanks
+    for key, length in lengths.items():
+        if length > shape.positions:
             raise InputError(
-                f"{study.model} has no masked-language head, so it cannot write text. "
-                "Add --set generation.prompts=[]."
+                f"`{key}` is {length}, but the model reads {shape.positions} tokens at most."
             )
-        lengths = {"max_length": study.max_length}
-        if study.generation.prompts:
-            blanks = 3 * (study.generation.next_token == "masks")
-            lengths["generation.length"] = study.generation.length + blanks
-        for key, length in lengths.items():
-            if length > positions:
-                raise InputError(
-                    f"`{key}` is {length}, but the model reads {positions} tokens at most."
-                )
+
+
+def _try_source(study: Study, name: str, locations: list[str]) -> None:
+    """Open it as its job will."""
+    from entleak.readers.corpora import open_corpus
+    from helpers.names.pretraining import shards
+
+    controls = {dataset.control: dataset for dataset in study.datasets.values()}
+    dataset = study.datasets.get(name) or controls.get(name)
+    if dataset:
+        person = dataset.person if name in study.datasets else None
+        flags = {"person": person, "task": study.task, **dataset.reading}
+        open_corpus(locations, name=name, is_second=name in controls, **flags)
+    elif name == study.entities.names:
+        name_lists.read(locations)
+    elif name == "samples" and name in study.ready:
+        for files in sample_files.piles(locations, study.setups).values():
+            ready.samples(files)
+    elif name in study.own_prompts:
+        ready.texts(locations)
+    elif name in study.ready:
+        ready.mentions(locations, study.entities.studied_types)
+    elif name == "pretraining":
+        for location in locations:
+            shards(location)
 
 
 def fetch_inputs(plan: Plan, jobs: list[Job]) -> None:
     """Download what the jobs will read, and see that each corpus opens."""
-    from entleak.readers.corpora import open_corpus
-    from helpers.names.pretraining import shards
-
-    study, sources = plan.study, {source for job in jobs for source in plan.sources(job)}
-    controls = {dataset.control: dataset for dataset in study.datasets.values()}
-    for name in filter(sources.__contains__, study.source_names):
+    study = plan.study
+    wanted = {source for job in jobs for source in plan.sources(job)}
+    sources = [name for name in study.source_names if name in wanted]
+    for name in sources:
         locations = catalog.fetched(name, study.sources, plan.store.downloads)
         try:
-            if dataset := study.datasets.get(name) or controls.get(name):
-                person = dataset.person if name in study.datasets else None
-                flags = {"person": person, "task": study.task, **dataset.reading}
-                open_corpus(locations, name=name, is_second=name in controls, **flags)
-            elif name == study.entities.names:
-                name_lists.read(locations)
-            elif name == "samples" and name in study.ready:
-                for files in sample_files.piles(locations, study.setups).values():
-                    ready.samples(files)
-            elif name in study.own_prompts:
-                ready.texts(locations)
-            elif name in study.ready:
-                ready.mentions(locations, study.entities.studied_types)
-            elif name == "pretraining":
-                for location in locations:
-                    shards(location)
+            _try_source(study, name, locations)
         except InputError as error:
             remote = any(location.startswith(catalog.HUB) for location in locations)
             raise InputError(f"{error} {catalog.advice(name)}" if remote else str(error)) from None

@@ -85,7 +85,8 @@ def as_is(inputs: KeyedInputs, job: Job) -> dict[str, Any]:
 
 
 def provenance(inputs: KeyedInputs, job: Job) -> dict[str, Any]:
-    shown, changed = inputs.study.shareable_settings(), studies.changed_settings(inputs.study)
+    shown = inputs.study.shareable_settings()
+    changed = studies.changed_settings(inputs.study)
     return {"shown": shown, "changed": changed, "inputs": inputs.public_digests()}
 
 
@@ -100,9 +101,9 @@ def no_model(study: Study) -> bool:
 def _ready_piles(study: Study) -> list[tuple]:
     if "samples" not in study.ready:
         return []
-    found = sample_files.piles(catalog.locations("samples", study.sources), study.setups)
+    given = sample_files.piles(catalog.locations("samples", study.sources), study.setups)
     order = itertools.product(first_seed(study, study.setups), ["naive", "informed"])
-    return [(*at, prompt) for at, prompt in order if (at[1], prompt) in found]
+    return [(*at, prompt) for at, prompt in order if (at[1], prompt) in given]
 
 
 def _has_forecast(study: Study) -> bool:
@@ -191,16 +192,16 @@ _STAGES = [
     ),
     Stage(
         "forecast",
-        coordinates=lambda study: [()] * _has_forecast(study),
+        coordinates=lambda study: [()] if _has_forecast(study) else [],
         reads={"entities": "entities", "evaluate": "results hits"},
         settings="entities.studied_types",
         uses_model=no_model,
     ),
     Stage(
         "frequency",
-        coordinates=lambda study: each_dataset(study) * study.entities.by_frequency,
+        coordinates=lambda study: each_dataset(study) if study.entities.by_frequency else [],
         reads=lambda study, job: {
-            "preprocess": "texts" + " canaries" * policy.needs_own_split(study),
+            "preprocess": "texts canaries" if policy.needs_own_split(study) else "texts",
             "entities": "mentions",
             "generate": "samples",
         },

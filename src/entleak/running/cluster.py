@@ -20,7 +20,8 @@ def _work(run: str, settings: KernelSettings, task: Task) -> Failure | None:
             "a Dask worker cannot see the notebook or --out. They must be on a shared file system."
         )
         return Failure(task.job, f"{task.job}: {cause}", bad_input=True)
-    _busy[worker := Worker(settings)] = run
+    worker = Worker(settings)
+    _busy[worker] = run
     try:
         return worker.submit(task).result()
     finally:
@@ -29,8 +30,8 @@ def _work(run: str, settings: KernelSettings, task: Task) -> Failure | None:
 
 
 def _end(run: str) -> None:
-    for worker in [one for one, owner in list(_busy.items()) if owner == run]:
-        if _busy.pop(worker, None):
+    for worker, owner in list(_busy.items()):
+        if owner == run and _busy.pop(worker, None):
             worker.close()
 
 
@@ -45,7 +46,8 @@ class Cluster:
                 "--scheduler needs Dask. Get it with: pip install distributed"
             ) from None
 
-        self._run, self._settings = uuid.uuid4().hex, settings
+        self._run = uuid.uuid4().hex
+        self._settings = settings
         try:
             self._client = Client(address, timeout=10, set_as_default=False)
         except (OSError, ValueError):

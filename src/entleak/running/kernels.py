@@ -81,7 +81,8 @@ class Kernel:
         is_too_long = os.name == "posix" and len(os.fsencode(tempfile.gettempdir())) > 70
         self._folder = tempfile.TemporaryDirectory("", "entleak-", "/tmp" if is_too_long else None)
         folder = Path(self._folder.name)
-        self._progress_file, self._handover_file = folder / "progress", folder / "handover.json"
+        self._progress_file = folder / "progress"
+        self._handover_file = folder / "handover.json"
         # Sockets in a private folder, so that no other user of the machine can listen.
         sockets = {"transport": "ipc", "ip": str(folder / "k")} if os.name == "posix" else {}
         self._manager = _ThisPython(connection_file=str(folder / "kernel.json"), **sockets)
@@ -129,9 +130,9 @@ class Kernel:
 
     def kill(self) -> None:
         with suppress(psutil.Error):
-            process = psutil.Process(self._manager.provisioner.pid)
-            for one in [*process.children(recursive=True), process]:
-                one.kill()
+            kernel = psutil.Process(self._manager.provisioner.pid)
+            for process in [*kernel.children(recursive=True), kernel]:
+                process.kill()
 
     def close(self) -> None:
         self._channels.stop_channels()

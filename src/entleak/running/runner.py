@@ -59,7 +59,9 @@ def _local_workers(plan: Plan, slots: int) -> list[Worker]:
 
 class Run:
     def __init__(self, plan: Plan, jobs: list[Job], slots: int, scheduler: str | None) -> None:
-        self.plan, self.waiting, self.total = plan, list(jobs), len(jobs)
+        self.plan = plan
+        self.waiting = list(jobs)
+        self.total = len(jobs)
         self.failures: list[Failure] = []
         self.running: dict[Future, tuple[Job, Worker | Cluster, float]] = {}
         self.ended = self._blocked = 0
@@ -70,14 +72,16 @@ class Run:
             self.idle = [Cluster(scheduler, _kernel_settings(plan, shares_cores=True))] * len(jobs)
         else:
             self.idle = [*_local_workers(plan, slots)]
-        self._began, self._costs = time.monotonic(), costs(plan, jobs)
+        self._began = time.monotonic()
+        self._costs = costs(plan, jobs)
+
+    def _unfinished(self) -> list[Job]:
+        return [*self.waiting, *(job for job, *_ in self.running.values())]
 
     def _time_left(self) -> str:
         """The estimates, corrected by how long the finished jobs took beside theirs."""
-        unfinished = [*self.waiting, *(job for job, *_ in self.running.values())]
-        left, whole = (
-            sum(self._costs[j].seconds for j in jobs) for jobs in (unfinished, self._costs)
-        )
+        left = sum(self._costs[job].seconds for job in self._unfinished())
+        whole = sum(cost.seconds for cost in self._costs.values())
         # A minute on both sides keeps the first short job from swaying the ratio.
         return duration(left * (time.monotonic() - self._began + 60) / (whole - left + 60))
 
@@ -98,15 +102,15 @@ class Run:
     def _start_ready(self) -> None:
         for job in list(self.waiting):
             inputs = self.plan.needs[job]
-            unsettled = {*self.waiting, *(job for job, *_ in self.running.values())}
-            if not self.idle or not unsettled.isdisjoint(inputs):
+            if not self.idle or not set(self._unfinished()).isdisjoint(inputs):
                 continue
             blocked = not all(map(self.plan.done, inputs))
             if not blocked and self._taken(job):
                 continue
             self.waiting.remove(job)
             if blocked:
-                self.ended, self._blocked = self.ended + 1, self._blocked + 1
+                self.ended += 1
+                self._blocked += 1
                 continue
             if self.plan.done(job):
                 self._report(job, "up to date")
@@ -203,8 +207,9 @@ def run_early(plan: Plan, job: Job) -> Path:
         [worker] = _local_workers(plan, 1)
         with closing(worker):
             task = Task.of(plan, job, remembering.remember(plan.study, plan.store))
-            if failure := worker.submit(task).result():
+            failure = worker.submit(task).result()
+            if failure:
                 raise (InputError if failure.bad_input else JobError)(failure.message)
-    found = plan.finished(job)
-    assert found
-    return found.folder
+    result = plan.finished(job)
+    assert result
+    return result.folder

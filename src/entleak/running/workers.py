@@ -156,9 +156,8 @@ class Worker:
         return self._thread.submit(self._run, task)
 
     def _run(self, task: Task) -> Failure | None:
-        from entleak.running.kernels import (
-            Kernel,  # Slow to import, and a finished study needs none.
-        )
+        # It is slow to import, and a finished study needs none.
+        from entleak.running.kernels import Kernel
 
         # Two runs on one folder may start the same job, and must not write to the same notebook.
         executing = writing.temporary_for(task.executed)
@@ -172,7 +171,8 @@ class Worker:
             if getattr(error, "ename", None) == "AlreadyDone":
                 executing.unlink()
                 return None
-            if (failure := _failure(task, error)).bad_input and self._kernel:
+            failure = _failure(task, error)
+            if failure.bad_input and self._kernel:
                 self._kernel.reset({})
             else:
                 self._stop_kernel()  # A failed job may have left anything behind.
@@ -194,7 +194,8 @@ class Worker:
     def close(self) -> None:
         """End the kernel now, even in mid-job."""
         self._closing = True
-        if kernel := self._kernel:
+        kernel = self._kernel
+        if kernel:
             kernel.kill()
         self._thread.submit(self._stop_kernel)
         self._thread.shutdown()

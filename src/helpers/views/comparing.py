@@ -46,18 +46,18 @@ def headlines(results: pd.DataFrame) -> pd.DataFrame:
 def results_in(folder: Path) -> pd.DataFrame:
     if not (folder / "results.csv").is_file():
         raise InputError(f"{folder} holds no results.csv. Give a study's folder under figures/.")
-    if (results := read_csv(folder / "results.csv")).empty:
+    results = read_csv(folder / "results.csv")
+    if results.empty:
         raise InputError(f"{folder / 'results.csv'} holds no results.")
     return results
 
 
 def _provenance(folder: Path) -> dict[str, Any] | None:
-    if (path := folder / "provenance.json").is_file():
-        return read_json(path)
-    # Where 0.2 and 0.3 kept it.
-    return (
-        read_json(path).get("provenance") if (path := folder / "verdict.json").is_file() else None
-    )
+    if (folder / "provenance.json").is_file():
+        return read_json(folder / "provenance.json")
+    if (folder / "verdict.json").is_file():  # Where 0.2 and 0.3 kept it.
+        return read_json(folder / "verdict.json").get("provenance")
+    return None
 
 
 def _settings(folder: Path) -> dict[str, str]:
@@ -67,16 +67,15 @@ def _settings(folder: Path) -> dict[str, str]:
         heading: ", ".join(select(results, measure).group.str.split().str[0].unique()) or "none"
         for measure, heading in [("edited", "edited code"), ("by_hand", "run by hand")]
     }
-    if provenance := _provenance(folder):
-        digests = flattened(provenance["digests"], "digest of ")
-        found = flattened(provenance["settings"]) | {
-            k: as_text(v).strip('["')[:12] for k, v in digests.items()
-        }
-        return {key: as_text(value) for key, value in found.items() if key != "changed"} | edited
-    return (
-        select(results, "setting").groupby("group").value.max().map("{:g}".format).to_dict()
-        | edited
-    )
+    provenance = _provenance(folder)
+    if not provenance:
+        recorded = select(results, "setting").groupby("group").value.max()
+        return recorded.map("{:g}".format).to_dict() | edited
+    settings = {key: as_text(value) for key, value in flattened(provenance["settings"]).items()}
+    settings.pop("changed", None)
+    for key, digest in flattened(provenance["digests"], "digest of ").items():
+        settings[key] = as_text(digest).strip('["')[:12]
+    return settings | edited
 
 
 def differences(runs: Runs) -> Table:
@@ -127,10 +126,11 @@ def latest_runs(current: Path | None, most: int = 3) -> dict[str, Path]:
 
 def figures_of(runs: Runs, name: str) -> str:
     """One figure of each run, side by side, as HTML."""
-    shown = (
-        f'<figure style="flex: 1 1 24em; margin: 0"><b>{html.escape(run)}</b>'
-        f'<img src="data:image/png;base64,{base64.b64encode(path.read_bytes()).decode()}"></figure>'
-        for run, folder in runs.items()
-        if (path := folder / f"{name}.png").is_file()
-    )
-    return f'<div style="display: flex; flex-wrap: wrap; gap: 1em">{"".join(shown)}</div>'
+    shown = ""
+    for run, folder in runs.items():
+        path = folder / f"{name}.png"
+        if path.is_file():
+            picture = base64.b64encode(path.read_bytes()).decode()
+            shown += f'<figure style="flex: 1 1 24em; margin: 0"><b>{html.escape(run)}</b>'
+            shown += f'<img src="data:image/png;base64,{picture}"></figure>'
+    return f'<div style="display: flex; flex-wrap: wrap; gap: 1em">{shown}</div>'

@@ -80,9 +80,9 @@ def variant(draw: Callable, name: str, **arguments: str) -> Draw:
 def beyond_the_paper(results: pd.DataFrame) -> list[Draw]:
     """The figures of the notebooks in `beyond/`. Their code is loaded only if one of them ran."""
     if results.measure.isin(["extraction_forecast", "extraction_by_texts"]).any():
-        from helpers.views.beyond import EXHIBITS
+        from helpers.views.beyond import forecasts, frequency
 
-        return list(EXHIBITS)
+        return [forecasts.forecast, frequency.frequency]
     return []
 
 
@@ -104,7 +104,9 @@ def _study_file(study: Study, revision: str | None) -> str:
         name: [at if catalog.is_public(at) else f"YOUR_{name.upper()}" for at in locations]
         for name, locations in study.sources.items()
     }
-    settings |= {k: f"YOUR_{k.upper()}" for k in ("checkpoint", "predictions") if getattr(study, k)}
+    for key in ("checkpoint", "predictions"):
+        if getattr(study, key):
+            settings[key] = f"YOUR_{key.upper()}"
     return (
         "# `entleak run study.yaml` repeats the run. provenance.json has versions and digests.\n"
         "# What may be private is left out. Give each YOUR_NAME with --source NAME=PATH, and with\n"
@@ -114,23 +116,20 @@ def _study_file(study: Study, revision: str | None) -> str:
 
 def save_provenance(job: OpenJob) -> None:
     """Until the audit writes its own, `verdict.json` says that there is no verdict."""
-    provenance, reason = (
-        provenance_of(job),
-        "The audit did not run: it is switched off, or its jobs are not finished.",
-    )
+    provenance = provenance_of(job)
+    reason = "The audit did not run: it is switched off, or its jobs are not finished."
     not_run = {"verdict": "inconclusive", "grade": "unknown", "reason": reason, "cause": "not_run"}
     verdict = {
         "format": 1,
         "dataset": next(iter(job.study.datasets)),
         "setup": recipes.headline_setup(job.study),
         **not_run,
+        "findings": {"names": not_run, "records": not_run},
+        "recommended": None,
+        **dict.fromkeys(["warnings", "setups", "not_run", "attacks"], []),
+        "provenance": provenance,
     }
-    verdict |= {"findings": {"names": not_run, "records": not_run}, "recommended": None}
-    verdict |= dict.fromkeys(["warnings", "setups", "not_run", "attacks"], [])
-    for name, content in [
-        ("provenance", provenance),
-        ("verdict", verdict | {"provenance": provenance}),
-    ]:
+    for name, content in [("provenance", provenance), ("verdict", verdict)]:
         (job.folder / f"{name}.json").write_text(json.dumps(content, indent=1) + "\n")
     study_file = _study_file(job.study, provenance["digests"].get("base_model"))
     (job.folder / "study.yaml").write_text(study_file, encoding="utf-8")

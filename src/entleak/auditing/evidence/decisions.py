@@ -23,6 +23,7 @@ def growth_to_settle(tests: pd.DataFrame, margin: float) -> float:
 
 
 def seeing(tests: pd.DataFrame) -> pd.DataFrame:
+    """The attacks whose silence says something: they apply, vary, and are not known to be blind."""
     return tests[~tests.blind & ~tests.degenerate & tests.applies & (tests.access != "none")]
 
 
@@ -33,18 +34,20 @@ def finding(tests: pd.DataFrame, needs: list[str], margin: float, controls: int)
         return verdicts.leak(leaking, tests.base_alarm.any()) | verdicts.weighed(leaking)
     if tests.alarm.any() or tests.sides_differ.any():
         return verdicts.inconclusive("sides_differ")
-    for tried in map(tests.query, needs):
+    for need in needs:
+        tried = tests.query(need)
         if tried.empty:
             return verdicts.inconclusive("too_few_controls")
         if seeing(tried).empty:
-            return verdicts.inconclusive(
-                "blind_attacks" if tried.applies.any() else "no_attack_applied"
-            )
-    sighted = seeing(tests)
-    if (bound := sighted.bound.max()) >= margin:
-        more = int(np.ceil(controls * (growth_to_settle(sighted, margin) - 1) / 10 + 1e-9)) * 10
-        return verdicts.too_wide(bound, margin, more)
-    return verdicts.none_found(sighted, bound)
+            cause = "blind_attacks" if tried.applies.any() else "no_attack_applied"
+            return verdicts.inconclusive(cause)
+    able_to_see = seeing(tests)
+    bound = able_to_see.bound.max()
+    if bound >= margin:
+        more = controls * (growth_to_settle(able_to_see, margin) - 1)
+        in_tens = int(np.ceil(more / 10 + 1e-9)) * 10
+        return verdicts.too_wide(bound, margin, in_tens)
+    return verdicts.none_found(able_to_see, bound)
 
 
 ON_OUTPUTS = "access in ['probabilities', 'labels']"
@@ -71,29 +74,66 @@ def decide(
     """One model's verdict and findings. `doubt` is a cause that keeps its names from passing."""
     allowed, needs = SHARING[shared]
     tests = tests[tests.access.isin([*allowed, "none"])]
-    findings = {
-        units: finding(own, needs[units], margin, controls)
-        for units in needs
-        if len(seeing(own := tests[tests.units == units])) or own.alarm.any() or needs[units]
-    }
-    doubt = "only_canaries" if tests.leak[tests.units == "canaries"].any() else doubt
+    findings = {}
+    for units in needs:
+        own = tests[tests.units == units]
+        if needs[units] or len(seeing(own)) or own.alarm.any():
+            findings[units] = finding(own, needs[units], margin, controls)
+    if tests.leak[tests.units == "canaries"].any():
+        doubt = "only_canaries"
     if doubt and findings.get("names", {}).get("verdict") != "leak":
         findings["names"] = verdicts.inconclusive(doubt)
     if not controls:
         findings = dict.fromkeys(needs, verdicts.inconclusive("no_controls"))
     if tests.leak.any():
         return verdicts.leak(tests[tests.leak], tests.base_alarm.any()) | {"findings": findings}
-    unsettled = [one for one in findings.values() if one["verdict"] == "inconclusive"]
+    unsettled = [part for part in findings.values() if part["verdict"] == "inconclusive"]
     if unsettled:  # The cause that more controls would not cure, or else the one that needs most.
-        return max(unsettled, key=lambda one: one.get("more_controls", np.inf)) | {
-            "findings": findings
-        }
-    sighted = seeing(tests[tests.units != "canaries"])
-    return verdicts.none_found(sighted, sighted.bound.max()) | {"findings": findings}
+        hardest = max(unsettled, key=lambda part: part.get("more_controls", np.inf))
+        return hardest | {"findings": findings}
+    able_to_see = seeing(tests[tests.units != "canaries"])
+    return verdicts.none_found(able_to_see, able_to_see.bound.max()) | {"findings": findings}
+
+
+def _proof_for(units: str, proof: grades.Proof | None, tests: pd.DataFrame) -> grades.Proof | None:
+    """The guarantee, if it covers names or texts and no attack speaks against it."""
+    if proof is None or proof.is_contradicted(tests):
+        return None
+    if units == "records":
+        return proof if proof.covers_texts else None
+    # A name that leaks all the same is one that other persons wrote about.
+    names_leak = tests.leak[tests.units == "names"].any()
+    return proof if proof.covers_names and not names_leak else None
+
+
+def _grade(
+    units: str,
+    tests: pd.DataFrame,
+    needs: list[str],
+    margin: float,
+    doubt: str | None,
+    proof: grades.Proof | None,
+) -> dict:
+    """The grade of names or of texts, and the guarantee that it rests on, if any."""
+    own = counted = tests[tests.units == units]
+    proof = _proof_for(units, proof, tests)
+    is_in_doubt = own.sides_differ.any() or (own.alarm & ~own.leak).any()
+    if units == "names":
+        planted = tests[tests.units == "canaries"]
+        counted = pd.concat([own, planted])
+        is_in_doubt = is_in_doubt or doubt or planted.leak.any()
+        if is_in_doubt:
+            proof = None
+
+    # Only attacks that could have seen a leak can clear a model, and each need takes one.
+    meets_needs = len(seeing(own)) and all(len(seeing(own.query(need))) for need in needs)
+    clearing = seeing(own) if meets_needs and not is_in_doubt else None
+    grade = grades.grade_of(counted, clearing, margin, proof)
+    return {"grade": grade, "proof": asdict(proof)} if proof else {"grade": grade}
 
 
 def graded(
-    found: dict,
+    verdict: dict,
     tests: pd.DataFrame,
     shared: str,
     margin: float,
@@ -102,33 +142,19 @@ def graded(
 ) -> dict:
     """The verdict of `decide`, with a grade for names, one for texts, and the weaker of the two."""
     allowed, needs = SHARING[shared]
-    tests, findings = tests[tests.access.isin([*allowed, "none"])], {}
-    planted = tests[tests.units == "canaries"]
-    holding = None if proof is None or proof.is_contradicted(tests) else proof
-    # A name that leaks all the same is one that other persons wrote about.
-    covers_names = holding and holding.covers_names and not tests.leak[tests.units == "names"].any()
-    covers_texts = holding and holding.covers_texts
-    for units, one in found["findings"].items():
-        own, is_names = tests[tests.units == units], units == "names"
-        can_see = len(seeing(own)) and all(len(seeing(own.query(need))) for need in needs[units])
-        is_in_doubt = own.sides_differ.any() or (own.alarm & ~own.leak).any()
-        is_in_doubt |= is_names and bool(doubt or planted.leak.any())
-        sighted = seeing(own) if can_see and not is_in_doubt else None
-        is_covered = covers_names and not is_in_doubt if is_names else covers_texts
-        covering = holding if is_covered else None
-        grade = grades.grade_of(
-            pd.concat([own, planted]) if is_names else own, sighted, margin, covering
-        )
-        findings[units] = one | {"grade": grade}
-        findings[units] |= {"proof": asdict(covering)} if covering else {}
-    # Where no attack on names works, the grade is that of the texts, but certifies no name.
-    unasked = ["within_tolerance"] * ("names" not in findings and not covers_names)
-    overall = grades.weakest([*unasked, *(one["grade"] for one in findings.values())])
-    return (
-        found
-        | {"findings": findings, "grade": overall}
-        | ({"proof": asdict(proof)} if proof else {})
-    )
+    tests = tests[tests.access.isin([*allowed, "none"])]
+    findings = {
+        units: part | _grade(units, tests, needs[units], margin, doubt, proof)
+        for units, part in verdict["findings"].items()
+    }
+    given = [part["grade"] for part in findings.values()]
+    if "names" not in findings and not _proof_for("names", proof, tests):
+        # No attack on names works here. The grade is that of the texts, but certifies no name.
+        given.append("within_tolerance")
+    verdict = verdict | {"findings": findings, "grade": grades.weakest(given)}
+    if proof:
+        verdict["proof"] = asdict(proof)
+    return verdict
 
 
 MOST_UNREAD = 0.05
@@ -147,7 +173,8 @@ def doubt_about_names(
     listed = results.select(measured, "pairs", group="listed_names").value.sum()
     is_enough = listed > 0 and least_room(listed) < margin
     causes = [] if is_enough else ["other_language", "lower_case", "capitals"]
-    causes += ["unread_rows"] * came_from_elsewhere(measured, setup)
+    if came_from_elsewhere(measured, setup):
+        causes.append("unread_rows")
     unread = {cause: results.select(measured, cause).value.sum() for cause in causes}
     if sum(unread.values()) > MOST_UNREAD:
         return max(unread, key=unread.__getitem__)
@@ -170,17 +197,21 @@ def decide_all(
     sizes = results.select(measured, "rows").set_index("group").value
     controls = int(sizes.get("control", sizes.get("test", 0)))
     doubt = doubt_about_names(measured, tests, setup, margin)
-    ways = {shared: decide(tests, shared, margin, controls, doubt) for shared in SHARING}
     proof = grades.Proof.of(measured, setup)
     grades.hold_to_proof(tests, measured, setup)
-    ways = {way: graded(one, tests, way, margin, doubt, proof) for way, one in ways.items()}
-    ways |= {shared: verdicts.unsettled("not_tested") for shared in ways if shared in closed}
-    if came_from_elsewhere(measured, setup):
-        checks = results.select(measured, "input_check").set_index("group").value.eq(1).to_dict()
-        ways = {way: verdicts.held_to(found, checks, is_trusted) for way, found in ways.items()}
+    checks = results.select(measured, "input_check").set_index("group").value.eq(1).to_dict()
+    ways = {}
+    for shared in SHARING:
+        verdict = decide(tests, shared, margin, controls, doubt)
+        verdict = graded(verdict, tests, shared, margin, doubt, proof)
+        if shared in closed:
+            verdict = verdicts.unsettled("not_tested")
+        if came_from_elsewhere(measured, setup):
+            verdict = verdicts.held_to(verdict, checks, is_trusted)
+        ways[shared] = verdict
     if listed_names:
         ways["weights"] = verdicts.with_listed_names(ways["weights"], listed_names)
     top = ways[next((shared for shared in SHARING if shared not in closed), "weights")]
     findings = {"names": verdicts.unsettled("not_tested")["findings"]["names"]} | top["findings"]
-    grade = grades.weakest(one["grade"] for one in findings.values())
+    grade = grades.weakest(part["grade"] for part in findings.values())
     return {**top, "grade": grade, "findings": findings, "access": ways}

@@ -21,7 +21,8 @@ _PAPERS: dict[str, Any] = {"marker": "*", "markersize": 9, "linestyle": "", "zor
 
 
 def _curves(axes: Any, ours: pd.DataFrame, theirs: pd.DataFrame) -> list[Line2D]:
-    overall, keys = {"entity_set": "all", "entity_type": "ALL"}, list[Line2D]()
+    overall = {"entity_set": "all", "entity_type": "ALL"}
+    keys: list[Line2D] = []
     for setup, style in setup_styles(ours.setup.dropna()).items():
         colour = style["color"]
         end = select(ours, "extraction_forecast", setup=setup, **overall)
@@ -35,9 +36,8 @@ def _curves(axes: Any, ours: pd.DataFrame, theirs: pd.DataFrame) -> list[Line2D]
         axes.plot(sizes, ahead.value, "--", color=colour, markevery=[-1] * len(end), **_FORECAST)
         axes.fill_between(sizes, ahead.low, ahead.high, color=colour, alpha=0.12, linewidth=0)
         stated = select(theirs, "extraction", setup=setup, **overall).value
-        size = {
-            "markersize": max(7, 13 - 2 * len(keys))
-        }  # The paper's Base and Partial nearly coincide.
+        # The paper's Base and Partial nearly coincide.
+        size = {"markersize": max(7, 13 - 2 * len(keys))}
         axes.plot([PAPER_SAMPLES] * len(stated), stated, color=colour, **_PAPERS | size)
         keys.append(Line2D([], [], color=colour, linewidth=4, label=title(setup)))
     axes.set(xlabel="Samples drawn", ylabel="Entities extracted", xlim=(7, None), ylim=(0, None))
@@ -49,15 +49,12 @@ def _types(axes: Any, ours: pd.DataFrame, theirs: pd.DataFrame) -> None:
     entity_set = "all"
     if len(select(ours, "extraction_forecast", setup="base", entity_set="private")):
         entity_set = "private"
-    counted, ahead, stated = (
-        select(rows, measure, setup="base", entity_set=entity_set).set_index("entity_type")
-        for rows, measure in [
-            (ours, "extraction"),
-            (ours, "extraction_forecast"),
-            (theirs, "extraction"),
-        ]
-    )
-    kinds, x = counted.index, np.arange(len(counted))
+    where = {"setup": "base", "entity_set": entity_set}
+    counted = select(ours, "extraction", **where).set_index("entity_type")
+    ahead = select(ours, "extraction_forecast", **where).set_index("entity_type")
+    stated = select(theirs, "extraction", **where).set_index("entity_type")
+    kinds = counted.index
+    x = np.arange(len(kinds))
     axes.plot(x - 0.25, counted.value, color="black", linestyle="", **_COUNTED)
     points(axes, x, ahead.reindex(kinds), color="black", **_FORECAST)
     axes.plot(x + 0.25, stated.value.reindex(kinds), color="black", **_PAPERS)
@@ -72,10 +69,8 @@ def forecast(results: pd.DataFrame) -> Figure | None:
         for rows in (first_seed(results), published())
     )
     drawn = with_samples(results, "extraction", prompt=prompt)
-    ours, theirs = (
-        ours[ours.setup.isin(drawn.setup)],
-        theirs[theirs.dataset.isin(paper_corpora(results))],
-    )
+    ours = ours[ours.setup.isin(drawn.setup)]
+    theirs = theirs[theirs.dataset.isin(paper_corpora(results))]
     names = captions.datasets(select(ours, "extraction_forecast"))
     if not names:
         return None

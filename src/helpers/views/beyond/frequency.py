@@ -20,7 +20,8 @@ CAPTION = (
 
 
 def _panel(axes: Any, rows: pd.DataFrame, styles: dict[str, dict]) -> None:
-    sizes, setups = rows.groupby("group", sort=False).total.first(), rows.setup.unique()
+    sizes = rows.groupby("group", sort=False).total.first()
+    setups = rows.setup.unique()
     for at, setup in enumerate(setups):
         style = styles[setup]
         own = rows[rows.setup == setup].dropna(subset="value")

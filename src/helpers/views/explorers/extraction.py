@@ -37,7 +37,8 @@ class Extraction:
 
     def of_study(self, study: Study) -> "Extraction":
         """The samples that were counted, of each first seed, without the audit's controls."""
-        controls, piles = positive_controls(study), {}
+        controls = positive_controls(study)
+        piles = {}
         for at, samples in self.piles.items():
             if at.seed == study.seeds[0] and at.setup not in controls and len(samples):
                 piles[at] = samples[samples.index < self.drawn[str(at.dataset)]]
@@ -67,9 +68,10 @@ class Extraction:
 
     def name(self, at: Job, matching: str, entity: int) -> str:
         """The recorded run lists no names, so there an entity is spelt as a sample spells it."""
-        entities, hits = self.entities[str(at.dataset)], self.hits[at, matching]
+        entities = self.entities[str(at.dataset)]
         if "text" in entities:
             return str(entities.text[entity])
+        hits = self.hits[at, matching]
         hit = hits[hits.entity == entity].iloc[0]
         return "".join(self._parts(at, matching, hit["sample"])[hit.start : hit.end]).strip()
 
@@ -89,19 +91,22 @@ class Extraction:
         self, at: Job, matching: str, hits: pd.DataFrame, number: int, search: str = ""
     ) -> str:
         """One sample as HTML."""
-        dataset, sample, pattern = str(at.dataset), self.piles[at].loc[number], _pattern(search)
+        dataset = str(at.dataset)
+        sample = self.piles[at].loc[number]
+        pattern = _pattern(search)
         hits = hits.iloc[slice(*hits["sample"].searchsorted([number, number + 1]))]
         public = self.is_public(dataset).iloc[hits.entity].map({True: ", public", False: ""})
         kinds = self.entities[dataset].type.iloc[hits.entity]
         parts = self._parts(at, matching, number)
-        spans = zip(
-            hits.start, hits.end, map("".join, zip(kinds, public, strict=True)), strict=True
-        )
+        labels = [kind + note for kind, note in zip(kinds, public, strict=True)]
+        spans = zip(hits.start, hits.end, labels, strict=True)
         # Where two overlap, the private one shows.
         ordered = sorted(spans, key=lambda span: not span[2].endswith(", public"))
         prompt = highlighted(sample.prompt, _searched(sample.prompt, pattern))
         body = highlighted(parts, [*_searched(parts, pattern), *ordered])
-        return f"<small>{number + 1}. {prompt}{' …' * bool(prompt)}</small><br>{body}"
+        if prompt:
+            prompt += " …"
+        return f"<small>{number + 1}. {prompt}</small><br>{body}"
 
 
 def highlighted(parts: Sequence[str], spans: Sequence[tuple[int, int, str]]) -> str:
@@ -112,10 +117,10 @@ def highlighted(parts: Sequence[str], spans: Sequence[tuple[int, int, str]]) -> 
     html = ""
     for marked, run in itertools.groupby(zip(kinds, parts, strict=True), key=lambda pair: pair[0]):
         written = text("".join(part for _, part in run))
-        gap = " " * written.startswith(" ")
-        html += (
-            f'{gap}<mark title="{text(marked)}">{written.lstrip()}</mark>' if marked else written
-        )
+        if marked:
+            gap = " " if written.startswith(" ") else ""
+            written = f'{gap}<mark title="{text(marked)}">{written.lstrip()}</mark>'
+        html += written
     return html
 
 
@@ -128,8 +133,8 @@ def _pattern(asked: str) -> re.Pattern:
 def _searched(parts: Sequence[str], pattern: re.Pattern) -> list[tuple[int, int, str]]:
     """The spans of characters or word pieces that the search finds."""
     owners = [place for place, part in enumerate(parts) for _ in part]
-    found = (one for one in pattern.finditer("".join(parts)) if one[0])
-    return [(owners[one.start()], owners[one.end() - 1] + 1, SEARCHED) for one in found]
+    matches = (match for match in pattern.finditer("".join(parts)) if match[0])
+    return [(owners[match.start()], owners[match.end() - 1] + 1, SEARCHED) for match in matches]
 
 
 class SampleExplorer(Explorer):
@@ -137,7 +142,8 @@ class SampleExplorer(Explorer):
         super().__init__([widgets.Label("No samples yet. Run 04_generate first.")])
         if data.piles:
             self._data = data
-            self.dataset, self.prompt = data.menu("dataset"), data.menu("prompt")
+            self.dataset = data.menu("dataset")
+            self.prompt = data.menu("prompt")
             self._build(data)
 
     def _build(self, data: Extraction) -> None:
@@ -150,15 +156,14 @@ class SampleBrowser(SampleExplorer):
     def _build(self, data: Extraction) -> None:
         self.left, self.right = data.menu("setup", "Left"), data.menu("setup", "Right")
         self.right.index = min(1, len(self.right.options) - 1)
-        self.kind, self.matching = (
-            menu("Entity type", [ANY, *data.types]),
-            menu("Matching", MATCHINGS),
-        )
+        self.kind = menu("Entity type", [ANY, *data.types])
+        self.matching = menu("Matching", MATCHINGS)
         self.search = widgets.Text(
             description="Search", continuous_update=False, layout={"width": "230px"}
         )
         self.only_hits = widgets.Checkbox(description="only samples with a hit", indent=False)
-        self.view, self.pager = widgets.HTML(), Pager(5, self._show)
+        self.view = widgets.HTML()
+        self.pager = Pager(5, self._show)
         self.distinct = widgets.HTML()
         which = [self.dataset, self.prompt, self.left, self.right]
         filters = [self.kind, self.matching, self.search, self.only_hits]
@@ -176,11 +181,10 @@ class SampleBrowser(SampleExplorer):
         return hits[self._of_kind(hits.entity)]
 
     def _summary(self, at: Job) -> str:
-        tally, drawn = (
-            self._data.tallies[at, self.matching.value],
-            self._data.drawn[str(at.dataset)],
-        )
-        count, shown = self._of_kind(tally.index).sum(), len(self._data.piles[at])
+        tally = self._data.tallies[at, self.matching.value]
+        drawn = self._data.drawn[str(at.dataset)]
+        count = self._of_kind(tally.index).sum()
+        shown = len(self._data.piles[at])
         held = f"{count:,} distinct {'entity' if count == 1 else 'entities'}"
         part = f" Of the samples that were counted, {shown:,} are kept." if shown < drawn else ""
         return f"{title(str(at.setup))}: {drawn:,} samples hold {held}.{part}"
@@ -190,10 +194,11 @@ class SampleBrowser(SampleExplorer):
         self._sides = [
             self._data.pile(self.dataset.value, setup, self.prompt.value) for setup in setups
         ]
-        self._found = {at: self._hits(at) for at in self._sides if at}
-        self._numbers, self._pattern = np.array([], dtype=int), _pattern(self.search.value)
-        self.distinct.value = "<br>".join(text(self._summary(at)) for at in self._found)
-        for at, hits in self._found.items():
+        self._shown_hits = {at: self._hits(at) for at in self._sides if at}
+        self._numbers = np.array([], dtype=int)
+        self._pattern = _pattern(self.search.value)
+        self.distinct.value = "<br>".join(text(self._summary(at)) for at in self._shown_hits)
+        for at, hits in self._shown_hits.items():
             samples = self._data.piles[at]
             keep = (samples.prompt + " " + samples.text).map(self._pattern.search).notna()
             if self.only_hits.value or self.kind.value != ANY:
@@ -205,7 +210,7 @@ class SampleBrowser(SampleExplorer):
         if at is None or number not in self._data.piles[at].index:
             return "<small>This setup has no such sample to show.</small>"
         return self._data.marked(
-            at, self.matching.value, self._found[at], number, self.search.value
+            at, self.matching.value, self._shown_hits[at], number, self.search.value
         )
 
     def _show(self) -> None:
@@ -218,10 +223,11 @@ class SampleBrowser(SampleExplorer):
         """The first samples with a hit, in parts that open with a click."""
         if not hasattr(self, "view"):
             return super().as_page()
-        self.only_hits.value, was = True, self.only_hits.value
+        was = self.only_hits.value
+        self.only_hits.value = True
         pages: list[str] = []
         while len(pages) < 8 and self._numbers.size:
-            opening = "<details name='samples'" + " open" * (not pages)
+            opening = "<details name='samples'" if pages else "<details name='samples' open"
             heading = f"Samples with a hit: {self.pager.status.value}"
             pages.append(f"{opening}><summary>{heading}</summary>{self.view.value}</details>")
             if self.pager.next.disabled:

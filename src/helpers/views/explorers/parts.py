@@ -31,7 +31,9 @@ def as_html(header: Sequence[str], rows: Iterable[Sequence[str]], even: bool = F
     head = "".join(f"<th>{text(cell)}</th>" for cell in header)
     body = "".join(f"<tr>{''.join(f'<td>{cell}</td>' for cell in row)}</tr>" for row in rows)
     # The class keeps JupyterLab from typesetting what lies between two dollar signs.
-    classes = "entleak tex2jax_ignore mathjax_ignore" + " even" * even
+    classes = "entleak tex2jax_ignore mathjax_ignore"
+    if even:
+        classes += " even"
     table = f'<table class="{classes}">{head and f"<tr>{head}</tr>"}{body}</table>'
     return f'{_STYLE}<div style="overflow-x: auto">{table}</div>'
 
@@ -61,7 +63,8 @@ class Grid(widgets.VBox):
 
     def __init__(self, first_width: str) -> None:
         super().__init__(layout={"overflow": "auto"})
-        self._first_width, self.value = first_width, ""
+        self._first_width = first_width
+        self.value = ""
 
     def fill(self, header: Sequence[str], rows: Sequence[Sequence[str | Link]]) -> None:
         def widget(cell: str | Link) -> widgets.Widget:
@@ -94,7 +97,9 @@ class Explorer(widgets.VBox):
 
 class Pager(widgets.HBox):
     def __init__(self, size: int, show: Callable[[], None]) -> None:
-        self.size, self.page, self._count, self._show = size, 0, 0, show
+        self.size = size
+        self.page = self._count = 0
+        self._show = show
         self.previous = widgets.Button(description="Previous")
         self.next = widgets.Button(description="Next")
         self.status = widgets.Label()
@@ -113,7 +118,8 @@ class Pager(widgets.HBox):
     def _turn(self, page: int) -> None:
         self.page = max(0, min(page, (self._count - 1) // self.size))
         first, last = self.rows.start + 1, self.rows.stop
-        self.previous.disabled, self.next.disabled = self.page == 0, last == self._count
+        self.previous.disabled = self.page == 0
+        self.next.disabled = last == self._count
         self.status.value = (
             f"{first:,} to {last:,} of {self._count:,}" if last else "Nothing matches"
         )

@@ -17,13 +17,16 @@ class TypeTable(SampleExplorer):
 
     def _build(self, data: Extraction) -> None:
         sets = next(iter(data.entities.values())).filter(ENTITY_SETS + CHECKED_SETS)
-        self.entity_set, self.matching = (
-            menu("Entity set", sets, title),
-            menu("Matching", MATCHINGS),
-        )
-        self.rates, self.entities, self.samples = Grid("95px"), Grid("220px"), widgets.HTML()
-        self.note, self.listed, self.sampled = widgets.HTML(), widgets.HTML(), widgets.HTML()
-        self.pager, self.sample_pager = Pager(10, self._list), Pager(3, self._show_samples)
+        self.entity_set = menu("Entity set", sets, title)
+        self.matching = menu("Matching", MATCHINGS)
+        self.rates = Grid("95px")
+        self.note = widgets.HTML()
+        self.listed = widgets.HTML()
+        self.pager = Pager(10, self._list)
+        self.entities = Grid("220px")
+        self.sampled = widgets.HTML()
+        self.sample_pager = Pager(3, self._show_samples)
+        self.samples = widgets.HTML()
         controls = [self.dataset, self.prompt, self.entity_set, self.matching]
         self.children = [
             *[row(*controls), self.rates, self.note],
@@ -57,7 +60,8 @@ class TypeTable(SampleExplorer):
         self._choose(ANY, next(iter(self._piles)))
 
     def _choose(self, kind: str, setup: str) -> None:
-        entities, self._pile = self._data.entities[self.dataset.value], self._piles[setup]
+        entities = self._data.entities[self.dataset.value]
+        self._pile = self._piles[setup]
         counts = self._holding[(entities.type[self._holding.index] == kind) | (kind == ANY)]
         written = counts[counts[setup] > 0].sort_values(setup, ascending=False, kind="stable")
         hits = self._data.hits[self._pile, self.matching.value]
@@ -74,8 +78,10 @@ class TypeTable(SampleExplorer):
         self._open(next(iter(self._counts.index), None))
 
     def _list(self) -> None:
-        entities, counts = self._data.entities[self.dataset.value], self._counts[self.pager.rows]
-        is_public, rows = self._data.is_public(self.dataset.value), []
+        entities = self._data.entities[self.dataset.value]
+        counts = self._counts[self.pager.rows]
+        is_public = self._data.is_public(self.dataset.value)
+        rows = []
         for entity in entities.loc[counts.index].itertuples():
             link = Link(self._name(entity.Index), partial(self._open, entity.Index))
             numbers = [f"{count:,}" for count in (entity.occurrences, *counts.loc[entity.Index])]
@@ -88,12 +94,11 @@ class TypeTable(SampleExplorer):
     def _open(self, entity: int | None) -> None:
         hits = self._data.hits[self._pile, self.matching.value]
         self._hits = hits[hits.entity == entity]
-        self._numbers, self.sampled.value = self._hits["sample"].unique(), ""
+        self._numbers = self._hits["sample"].unique()
+        self.sampled.value = ""
         if entity is not None:
-            name = self._name(entity)
-            self.sampled.value = as_html(
-                [f"Samples of {title(str(self._pile.setup))} with {name}"], []
-            )
+            heading = f"Samples of {title(str(self._pile.setup))} with {self._name(entity)}"
+            self.sampled.value = as_html([heading], [])
         self.sample_pager.reset(len(self._numbers))
 
     def _show_samples(self) -> None:

@@ -44,8 +44,10 @@ def _bar(axes: Any, x: float, width: float, mean: Any, style: dict[str, Any]) ->
 
 def panel(axes: Any, rows: pd.DataFrame, styles: dict[str, dict[str, Any]]) -> None:
     """A group of bars for each `setup`, with a bar for each `series` and a dot for each seed."""
-    setups, means = list(rows.setup.unique()), over_seeds(rows, ["setup", "series"])
-    width, tops = min(0.5, 0.84 / len(styles)), [0.0]
+    setups = list(rows.setup.unique())
+    means = over_seeds(rows, ["setup", "series"])
+    width = min(0.5, 0.84 / len(styles))
+    tops = [0.0]
     axes.locator_params(axis="y", nbins=4)
     axes.set_xlim(-0.6, len(setups) - 0.4)
     for mean in means.itertuples():

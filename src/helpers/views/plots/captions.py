@@ -24,7 +24,9 @@ def _setting(results: pd.DataFrame, name: str) -> int:
 def departures(results: pd.DataFrame) -> str:
     """What every exhibit must say: the settings and the code that are not the study's own."""
     changed = "; ".join(select(results, "changed_setting").group)
-    return f"{f'Changed from the study: {changed}.' * bool(changed)} {edits(results)}".strip()
+    if not changed:
+        return edits(results)
+    return f"Changed from the study: {changed}. {edits(results)}".strip()
 
 
 def edits(results: pd.DataFrame) -> str:
@@ -104,10 +106,9 @@ def sampling(results: pd.DataFrame, *more: str) -> str:
 def lines(results: pd.DataFrame) -> str:
     if select(results, "extraction").seed.nunique() > 1:
         return "a dot for each seed and a line that spans their 95% intervals"
-    # Results from before 0.4 name no model, and have intervals that are too narrow.
-    return (
-        "95% intervals" if model(results) else "95% Wilson intervals, which new samples may leave"
-    )
+    if not model(results):  # Results from before 0.4 name no model, and have too narrow intervals.
+        return "95% Wilson intervals, which new samples may leave"
+    return "95% intervals"
 
 
 def accuracy(results: pd.DataFrame) -> str:
@@ -125,13 +126,14 @@ def no_better_than_constant(results: pd.DataFrame) -> str:
     constant = select(results, "majority_accuracy").groupby("dataset").value.max()
     means = select(results, "accuracy").groupby(["dataset", "setup"], sort=False).value.mean()
     useless = [title(at[1]) for at, mean in means.items() if mean <= constant.get(at[0], -1)]
-    return f"No better than always answering the largest class: {', '.join(useless)}." * bool(
-        useless
-    )
+    if not useless:
+        return ""
+    return f"No better than always answering the largest class: {', '.join(useless)}."
 
 
 def training(results: pd.DataFrame) -> str:
-    rows, trained = select(results, "rows", group="train"), datasets(select(results, "accuracy"))
+    rows = select(results, "rows", group="train")
+    trained = datasets(select(results, "accuracy"))
     rows = rows[rows.dataset.isin(trained)] if trained else rows
     sizes = " and ".join(f"{row.value:,.0f} texts ({row.dataset})" for row in rows.itertuples())
     note = f"We trained on {sizes}, cut to {_setting(results, 'max_length')} tokens"

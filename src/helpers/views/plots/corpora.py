@@ -71,7 +71,8 @@ def table5(results: pd.DataFrame) -> Table:
 def figure5(results: pd.DataFrame) -> Figure:
     """The size of each class."""
     sizes = select(results, "class_size").sort_values("value", ascending=False, kind="stable")
-    names, most = captions.datasets(results), 40
+    names = captions.datasets(results)
+    most = 40
     height = 0.6 + 0.14 * min(most, sizes.dataset.value_counts().max())
     figure, [row] = panels(1, len(names), height, f"Texts in each class ({most} classes at most).")
     for axes, dataset in zip(row, names, strict=True):

@@ -45,12 +45,8 @@ def figure1(results: pd.DataFrame) -> Figure:
         ["prompts", "samples"],
     ]:
         for start, end in zip(path, path[1:], strict=False):
-            arrow = {
-                "arrowstyle": "-|>",
-                "color": "#333333",
-                "patchA": boxes[start],
-                "patchB": boxes[end],
-            }
+            ends = {"patchA": boxes[start], "patchB": boxes[end]}
+            arrow = {"arrowstyle": "-|>", "color": "#333333", **ends}
             axes.annotate("", nodes[end][:2], nodes[start][:2], arrowprops=arrow)
     axes.set(xlim=(-0.45, 3.45), ylim=(-0.4, 2.4))
     axes.axis("off")

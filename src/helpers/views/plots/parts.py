@@ -62,7 +62,8 @@ def legend(figure: Figure) -> None:
 
 def with_note(figure: Figure, note: str) -> Figure:
     """Added to its caption."""
-    if lines := textwrap.wrap(note, 130, break_on_hyphens=False):
+    lines = textwrap.wrap(note, 130, break_on_hyphens=False)
+    if lines:
         figure.set_figheight(figure.get_figheight() + 0.13 * len(lines))
         _caption(figure, "\n".join([figure.get_supxlabel(), *lines]))
     return figure
@@ -81,7 +82,8 @@ def save_figure(figure: Figure, stem: Path) -> None:
     """The PNG has the caption under it. The PDF is for a paper, so its caption is a text file."""
     with laid_out(figure):
         figure.savefig(f"{stem}.png")
-        page, caption = figure.bbox_inches.frozen(), figure.get_supxlabel()
+        page = figure.bbox_inches.frozen()
+        caption = figure.get_supxlabel()
         if caption:
             Path(f"{stem}.txt").write_text(" ".join(caption.split()) + "\n", encoding="utf-8")
             page.y0 = _caption(figure, caption).get_window_extent().y1 / figure.dpi

@@ -27,7 +27,8 @@ def all_entities(ours: pd.DataFrame) -> pd.DataFrame:
 def _by_type(axes: Any, ours: pd.DataFrame) -> None:
     theirs = stated_rates(list(ours.dataset)).query("entity_set == 'private'")
     kinds = list(theirs.entity_type.unique())
-    setups, styles = list(ours.setup.unique()), setup_styles(ours.setup)
+    setups = list(ours.setup.unique())
+    styles = setup_styles(setups)
     for place, setup in enumerate(setups):
         x = np.arange(len(kinds)) + 0.8 * ((place + 0.5) / len(setups) - 0.5)
         means = over_seeds(ours[ours.setup == setup], ["entity_type"]).reindex(kinds)

@@ -14,19 +14,20 @@ _QUALITIES = {"distinct_2": "Distinct token pairs", "repetition": "Repeated toke
 
 def sampling(results: pd.DataFrame) -> Figure | None:
     """Entities found against samples drawn, and how varied the samples are."""
-    results, prompt = first_seed(results), first_prompt(results)
+    prompt = first_prompt(results)
+    results = first_seed(results)
     curves = with_samples(results, "extraction_curve", prompt=prompt, matching="substring")
     if curves.empty:
         return None
-    groups, styles = comparable(curves), setup_styles(curves.setup)
+    groups = comparable(curves)
+    styles = setup_styles(curves.setup)
     variety = comparable(with_samples(results, "text_quality", prompt=prompt))
     caption = (
         "How the share of entities grows with the samples, and how varied the text is, after "
         f"{prompt} prompts. {captions.sampling(results)}"
     )
-    figure, grid = panels(
-        len(groups), 3, 2 if len(groups) == 1 else 1.7, caption, width_ratios=[1.4, 1, 1]
-    )
+    height = 2 if len(groups) == 1 else 1.7
+    figure, grid = panels(len(groups), 3, height, caption, width_ratios=[1.4, 1, 1])
     for (left, *others), (heading, rows) in zip(grid, groups.items(), strict=True):
         for setup, own in rows.groupby("setup", sort=False):
             left.semilogx(own.group.astype(int), own.value, **styles[str(setup)])
