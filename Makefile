@@ -27,6 +27,7 @@ lint: $(READY)
 	.env/bin/ruff format --check .
 	.env/bin/python tools/export_notebooks.py
 	PYTHONPATH=build/notebooks .env/bin/lint-imports --no-cache
+	.env/bin/python tools/check_helpers.py
 	.env/bin/mypy
 
 lab: $(READY)

@@ -41,7 +41,8 @@ def sweep(key: str, runs: Runs) -> Figure:
     ]
     rows = pd.concat(parts).sort_values("x", kind="stable")
     rows["line"] = rows.setup if rows.dataset.nunique() == 1 else rows.setup + ", " + rows.dataset
-    groups, styles = _sweep_panels(setting, rows), setup_styles(rows.line)
+    groups = _sweep_panels(setting, rows)
+    styles = setup_styles(rows.line)
     columns = 2 if len(groups) == 4 else max(1, min(3, len(groups)))
     caption = (
         f"One run for each value of {key}. {OVER_SEEDS} A dashed line is the same in every run."

@@ -25,7 +25,8 @@ _MODEL_BYTES = {
     "ModernBERT-base": 600e6,
 }
 # What a whole model reaches, in operations a second: on a core, and on a GPU.
-_CORE, _GPU = 5e10, 2e13
+_CORE = 5e10
+_GPU = 2e13
 BERT_BASE = Shape("bert", 768, 12, 28_996, 512)
 
 

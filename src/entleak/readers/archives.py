@@ -21,10 +21,10 @@ def members(path: Path) -> Iterator[tuple[PurePosixPath, bytes | None]]:
     for file in files_in(path):
         with reading(file):
             if is_archive(file):
-                found = _archived(file)
+                streams = _archived(file)
             else:
-                found = _alone(file, PurePosixPath(file.resolve().as_posix()))
-            for name, stream in found:
+                streams = _alone(file, PurePosixPath(file.resolve().as_posix()))
+            for name, stream in streams:
                 content = stream.read(limits.ITEM_BYTES + 1)
                 yield name, content if len(content) <= limits.ITEM_BYTES else None
 
@@ -48,7 +48,7 @@ def _archived(file: Path) -> Iterator[tuple[PurePosixPath, IO[bytes]]]:
         return
     with open_bytes(file) as packed:
         with tarfile.open(fileobj=packed, mode="r|") as archive:
-            while member := archive.next():
+            for member in iter(archive.next, None):
                 name = PurePosixPath(member.name)
                 if member.isfile() and not member.issparse() and not is_clutter(name.parts):
                     yield name, archive.extractfile(member) or io.BytesIO()

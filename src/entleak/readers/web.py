@@ -38,7 +38,9 @@ class _UntilCut:
     """Gives all of a gzip file that came before a cut. Its own `read` loses the last of that."""
 
     def __init__(self, stream: Any) -> None:
-        self._stream, self.tell, self.was_cut = stream, stream.tell, False
+        self._stream = stream
+        self.tell = stream.tell
+        self.was_cut = False
 
     def read(self, size: int = -1) -> bytes:
         try:
@@ -50,7 +52,8 @@ class _UntilCut:
 
 def _wet_pages(path: Path) -> Pages:
     with files.open_bytes(path) as stream:
-        records = ArchiveIterator(source := _UntilCut(stream))
+        source = _UntilCut(stream)
+        records = ArchiveIterator(source)
         records.INC_RECORD = ""  # That warning would print the page's text.
         try:
             for record in records:

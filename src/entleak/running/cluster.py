@@ -30,8 +30,9 @@ def _work(run: str, settings: KernelSettings, task: Task) -> Failure | None:
 
 
 def _end(run: str) -> None:
-    for worker, owner in list(_busy.items()):
-        if owner == run and _busy.pop(worker, None):
+    workers = [worker for worker, owner in list(_busy.items()) if owner == run]
+    for worker in workers:
+        if _busy.pop(worker, None):
             worker.close()
 
 

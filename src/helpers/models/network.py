@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from helpers.models.hardware import passes
-from helpers.models.protocols import Encoder, Sequences
+from helpers.models.plain import PlainEncoder
+from helpers.models.protocols import Sequences
 from helpers.progress import track
 
 
@@ -14,7 +15,7 @@ class Network:
     # Whether the frozen layers run once, and so without dropout.
     caches = False
 
-    def __init__(self, encoder: Encoder, sequences: Sequences, divides: bool = True) -> None:
+    def __init__(self, encoder: PlainEncoder, sequences: Sequences, divides: bool = True) -> None:
         self.encoder = encoder
         self.classifier = encoder.model
         self.machine = encoder.machine

@@ -11,12 +11,12 @@ from helpers.models import private
 from helpers.models.decoders import CachedPredictor
 from helpers.models.fast.encoder import FastEncoder
 from helpers.models.fast.networks import LastLayerNetwork, below_last_layer
-from helpers.models.fast.packing import PackedEncoder, PackedPredictor
+from helpers.models.fast.packing import PackedPredictor
 from helpers.models.fast.predictors import ExactPredictor, WindowedPredictor
 from helpers.models.hardware import Machine
 from helpers.models.network import Network
 from helpers.models.plain import SECOND_SEGMENT_AFTER, PlainEncoder, PlainPredictor
-from helpers.models.protocols import Encoder, Predictor, Sequences
+from helpers.models.protocols import Predictor, Sequences
 from helpers.settings.config import Recipe
 
 
@@ -26,11 +26,9 @@ def _is_fast(model: Any, machine: Machine) -> bool:
     return machine.settings.fast_path and is_bert and has_one_segment
 
 
-def encoder_for(model: Any, machine: Machine) -> Encoder:
+def encoder_for(model: Any, machine: Machine) -> PlainEncoder:
     if _is_fast(model, machine):
         return FastEncoder(model, machine)
-    if machine.settings.fast_path:
-        return PackedEncoder(model, machine)
     return PlainEncoder(model, machine)
 
 

@@ -1,7 +1,7 @@
 """The default way to run a model: as transformers builds it, on padded batches."""
 
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -16,7 +16,7 @@ SECOND_SEGMENT_AFTER = "entleak_second_segment_after"
 
 
 @contextmanager
-def _head_only_at(model: Any, rows: Any, places: Any) -> Iterator[None]:
+def head_only_at(model: Any, rows: Any, places: Any) -> Iterator[None]:
     """A masked-language head treats each token alone. Its logits are then one text, of these."""
 
     def narrow(_module: nn.Module, _inputs: tuple, output: Any) -> None:
@@ -27,6 +27,8 @@ def _head_only_at(model: Any, rows: Any, places: Any) -> Iterator[None]:
 
 
 class PlainEncoder:
+    """Reads texts that are given as tokens. Dropout follows `model.training`."""
+
     def __init__(self, model: Any, machine: Machine) -> None:
         self.model = model.to(machine.device)
         self.machine = machine
@@ -35,12 +37,13 @@ class PlainEncoder:
 
     @property
     def most_padding(self) -> float:
+        """How many tokens of padding a pass may hold before two passes are cheaper."""
         if self.machine.device.type != "cpu":
             return 8192
         # Gradients make one more pass dearer, and bfloat16 makes a token cheaper.
         return 192 if torch.is_grad_enabled() or self.machine.dtype != torch.float32 else 64
 
-    def _run(self, model: Any, sequences: Sequences) -> Tensor:
+    def run(self, model: Any, sequences: Sequences) -> Tensor:
         rows = [torch.tensor(list(text), device=self.machine.device) for text in sequences]
         tokens = pad_sequence(rows, batch_first=True, padding_value=model.config.pad_token_id or 0)
         real = pad_sequence([torch.ones_like(row) for row in rows], batch_first=True)
@@ -52,35 +55,9 @@ class PlainEncoder:
         with self.machine.autocast():
             return model(**inputs)[0].float()
 
-    def token_logits(self, sequences: Sequences) -> list[Tensor]:
-        padded = self._run(self.model, sequences)
-        return [row[: len(text)] for row, text in zip(padded, sequences, strict=True)]
-
-    def states(self, sequences: Sequences) -> Tensor:
-        padded = self._run(self.model.base_model, sequences)
-        return torch.cat([row[: len(text)] for row, text in zip(padded, sequences, strict=True)])
-
     def class_logits(self, sequences: Sequences) -> Tensor:
         # DP's empty batch needs a gradient too, and transformers takes no empty input.
-        return self._run(self.model, sequences or [[0]])[: len(sequences)]
-
-    def word_logits(self, sequences: Sequences, blanks: Sequences) -> Tensor:
-        rows = [row for row, some in enumerate(blanks) for _ in some]
-        with _head_only_at(self.model, rows, [at for some in blanks for at in some]):
-            return self._run(self.model, sequences)[0]
-
-    def with_head(self, language_model: Any) -> Callable[..., tuple[Tensor, Tensor]]:
-        writer = type(self)(language_model.requires_grad_(False), self.machine)
-        rows = self.model.get_input_embeddings().weight.data
-        language_model.get_output_embeddings().weight = nn.Parameter(rows, requires_grad=False)
-        setattr(language_model, language_model.base_model_prefix, self.model.base_model)
-        return lambda sequences, blanks: self._both(writer, sequences, blanks)
-
-    def _both(self, writer: Any, sequences: Sequences, blanks: Sequences) -> tuple[Tensor, Tensor]:
-        return self.class_logits(sequences), writer.word_logits(sequences, blanks)
-
-    def fixed(self) -> AbstractContextManager:
-        return nullcontext()
+        return self.run(self.model, sequences or [[0]])[: len(sequences)]
 
 
 class PlainPredictor:
@@ -107,6 +84,6 @@ class PlainPredictor:
         for part in asked.split(max(1, self.machine.inference_tokens // asked.shape[1])):
             seen = torch.ones_like(part)
             seen[:, length:] = self._visible
-            with _head_only_at(self.model, slice(None), length):
+            with head_only_at(self.model, slice(None), length):
                 logits.append(self.model(input_ids=part, attention_mask=seen).logits[0])
         return torch.cat(logits).float()

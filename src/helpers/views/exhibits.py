@@ -119,7 +119,7 @@ def save_provenance(job: OpenJob) -> None:
     provenance = provenance_of(job)
     reason = "The audit did not run: it is switched off, or its jobs are not finished."
     not_run = {"verdict": "inconclusive", "grade": "unknown", "reason": reason, "cause": "not_run"}
-    verdict = {
+    verdict: dict[str, Any] = {
         "format": 1,
         "dataset": next(iter(job.study.datasets)),
         "setup": recipes.headline_setup(job.study),

@@ -6,6 +6,7 @@ from test_networks import ROWS, gradients
 from test_sampling import PROMPTS
 from test_training import NO_DROPOUT
 
+from entleak.auditing.models import by_position
 from entleak.planning.methods import methods
 from helpers.models.fast.encoder import FastEncoder
 from helpers.models.fast.networks import LastLayerNetwork
@@ -63,7 +64,7 @@ def test_the_plain_path_and_the_positive_controls_head(fast_path, tiny, tokenize
 
     def on(chosen):
         torch.manual_seed(0)
-        both = encoder_for(new_classifier(tiny, 4), chosen).with_head(load_base(tiny))
+        both = by_position.with_head(encoder_for(new_classifier(tiny, 4), chosen), load_base(tiny))
         predictor = generate.make_predictor(load_base(tiny), tokenizer, sampler, chosen)
         return both(mails[0][:2], [[1, 3], [2]]), generate.generate(
             predictor, mails[0][:1], sampler, [0]

@@ -5,11 +5,12 @@ import torch
 from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 
+from entleak.auditing.models.probing import packed
 from entleak.planning.methods import methods
 from helpers.models.fast import encoder
 from helpers.models.fast.encoder import FastEncoder
 from helpers.models.fast.networks import LastLayerNetwork
-from helpers.models.fast.packing import pack, packed
+from helpers.models.fast.packing import pack
 from helpers.models.hardware import choose_machine
 from helpers.models.loading import load_classifier, new_classifier, save_changes
 from helpers.models.network import Network

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from test_networks import gradients, plain_logits
 from test_training import NO_DROPOUT, private_gradient
 
-from entleak.auditing.models import probing
+from entleak.auditing.models import by_position, probing
 from entleak.auditing.models.importing import open_checkpoint, reorder_classes
 from entleak.planning.methods import methods
 from entleak.planning.private_trial import check_private
@@ -48,11 +48,11 @@ def test_the_fast_encoder_gives_what_the_plain_one_does(tiny, mails, machine, pl
         encoder, reader = encoder_for(classifier, on), encoder_for(writer, on)
         assert type(encoder) is kind
         found = [
-            reader.states(texts),
-            reader.word_logits(texts, BLANKS),
+            by_position.states(reader, texts),
+            by_position.word_logits(reader, texts, BLANKS),
             encoder.class_logits(texts),
         ]
-        classes, words = encoder.with_head(writer)(texts, BLANKS)
+        classes, words = by_position.with_head(encoder, writer)(texts, BLANKS)
         (classes.sum() + words.logsumexp(1).sum()).backward()
         return [*found, classes, words, *(weights.grad for weights in classifier.parameters())]
 

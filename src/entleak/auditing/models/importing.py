@@ -12,6 +12,7 @@ import transformers
 from safetensors.torch import load_file
 from torch import nn
 
+from entleak.auditing.models import by_position
 from entleak.auditing.models.tasks import TASKS
 from helpers.errors import InputError
 from helpers.models import foreign, hub, loading, vocabulary
@@ -175,7 +176,9 @@ def check_faithful(
     ours = encoder_for(loading.load_classifier(base, stored), choose_machine(machine))
     sequences = vocabulary.tokenize(tokenizer, texts, max_length)
     by_token = base.task in ("tagging", "masked_lm")
-    answers = (ours.token_logits if by_token else ours.class_logits)(sequences)
+    answers = (
+        by_position.token_logits(ours, sequences) if by_token else ours.class_logits(sequences)
+    )
     for text, found in zip(texts, answers, strict=True):
         expected = theirs(**vocabulary.encode(tokenizer, [text], max_length, return_tensors="pt"))
         # Our outputs may be in another order.

@@ -1,6 +1,7 @@
 """Put many short questions to a model, in batches."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -8,11 +9,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from entleak.auditing.models import by_position
+from helpers.models.fast.packing import pack
 from helpers.models.hardware import Machine, passes
 from helpers.models.hub import Pretrained
-from helpers.models.loading import load_base
+from helpers.models.loading import layers, load_base
 from helpers.models.paths import encoder_for
-from helpers.models.protocols import Encoder, Sequences
+from helpers.models.plain import PlainEncoder
+from helpers.models.protocols import Sequences
 from helpers.progress import track
 
 
@@ -51,13 +55,24 @@ def largest(values: Tensor, count: int) -> tuple[Tensor, Tensor]:
     return torch.stack(sizes, 1), torch.stack(places, 1)
 
 
+@contextmanager
+def packed(module: torch.nn.Module, machine: Machine) -> Iterator[None]:
+    """Its weights must not change meanwhile."""
+    linears = pack(module, machine)
+    try:
+        yield
+    finally:
+        for linear in linears:
+            del linear.forward
+
+
 @torch.no_grad()
 def _each(model: Any, sequences: Sequences, machine: Machine, answer: Callable) -> list[Tensor]:
     encoder, lengths = encoder_for(model.eval(), machine), list(map(len, sequences))
     answers: dict[int, Tensor] = {}
     most = machine.inference_tokens, encoder.most_padding
     parts = list(passes(range(len(lengths)), lengths, *most))
-    with encoder.fixed():
+    with packed(layers(model), machine) if machine.settings.fast_path else nullcontext():
         for part in track(parts, "probes"):
             found = answer(encoder, [sequences[index] for index in part], part)
             answers.update(zip(part, (one.float().cpu() for one in found), strict=True))
@@ -72,7 +87,7 @@ def class_logits(classifier: Any, sequences: Sequences, machine: Machine) -> Ten
 def judged_logits(
     model: Any, judge: Any, sequences: Sequences, homes: Sequence[int], machine: Machine
 ) -> Tensor:
-    def answer(encoder: Encoder, some: Sequences, part: list[int]) -> Tensor:
+    def answer(encoder: PlainEncoder, some: Sequences, part: list[int]) -> Tensor:
         return judge.logits(encoder, some, [homes[at] for at in part])
 
     return torch.stack(_each(model, sequences, machine, answer))
@@ -81,7 +96,7 @@ def judged_logits(
 def tally(model: Any, judge: Any, rows: Sequence[int], machine: Machine) -> list[Tensor]:
     """For each text, its decisions' right choices above the model's own."""
 
-    def answer(encoder: Encoder, some: Sequences, part: list[int]) -> Iterable[Tensor]:
+    def answer(encoder: PlainEncoder, some: Sequences, part: list[int]) -> Iterable[Tensor]:
         found = judge.decisions(encoder, some, [rows[at] for at in part])
         return (torch.stack([right, logits.argmax(1)]) for logits, right in found)
 
@@ -91,8 +106,10 @@ def tally(model: Any, judge: Any, rows: Sequence[int], machine: Machine) -> list
 def mean_states(model: Any, sequences: Sequences, machine: Machine) -> Tensor:
     """Each text as the mean of its tokens' last states."""
 
-    def answer(encoder: Encoder, some: Sequences, part: list[int]) -> Iterable[Tensor]:
-        return (one.mean(0) for one in encoder.states(some).split(list(map(len, some))))
+    def answer(encoder: PlainEncoder, some: Sequences, part: list[int]) -> Iterable[Tensor]:
+        return (
+            one.mean(0) for one in by_position.states(encoder, some).split(list(map(len, some)))
+        )
 
     return torch.stack(_each(model, sequences, machine, answer))
 
@@ -115,9 +132,11 @@ def blank_log_probabilities(
 ) -> list[Tensor]:
     """For each text, the log-probability of each filler's piece in each blank: (filler, blank)."""
 
-    def answer(encoder: Encoder, some: Sequences, part: list[int]) -> Iterable[Tensor]:
+    def answer(encoder: PlainEncoder, some: Sequences, part: list[int]) -> Iterable[Tensor]:
         read = [blanks[index] for index in part]
-        words = encoder.word_logits(some, read).log_softmax(-1).split(list(map(len, read)))
+        words = (
+            by_position.word_logits(encoder, some, read).log_softmax(-1).split(list(map(len, read)))
+        )
         asked = (torch.tensor(fillers[index], device=machine.device) for index in part)
         return (one.gather(1, pieces.T).T for one, pieces in zip(words, asked, strict=True))
 

@@ -12,9 +12,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from entleak.auditing.models import by_position
 from helpers.models import vocabulary
 from helpers.models.network import Network
-from helpers.models.protocols import Encoder, Sequences
+from helpers.models.plain import PlainEncoder
+from helpers.models.protocols import Sequences
 
 UNASKED = -100
 # For one text: a row of logits for each decision, and the right choice in each.
@@ -35,7 +37,9 @@ def _first_piece_tags(text: Any, encoding: Any, labels: list[str]) -> list[int]:
     return tags
 
 
-def _each_label(encoder: Encoder, texts: Sequences, truths: Sequences, _: int) -> list[Decisions]:
+def _each_label(
+    encoder: PlainEncoder, texts: Sequences, truths: Sequences, _: int
+) -> list[Decisions]:
     """Each output is a choice between no and yes. Those that the file never has are a no."""
     logits = encoder.class_logits(texts)
     marks = torch.tensor([[*one, *[0] * (logits.shape[1] - len(one))] for one in truths])
@@ -43,15 +47,19 @@ def _each_label(encoder: Encoder, texts: Sequences, truths: Sequences, _: int) -
     return list(zip(choices, marks.to(logits.device), strict=True))
 
 
-def _each_word(encoder: Encoder, texts: Sequences, truths: Sequences, _: int) -> list[Decisions]:
+def _each_word(
+    encoder: PlainEncoder, texts: Sequences, truths: Sequences, _: int
+) -> list[Decisions]:
     found = []
-    for logits, truth in zip(encoder.token_logits(texts), truths, strict=True):
+    for logits, truth in zip(by_position.token_logits(encoder, texts), truths, strict=True):
         tags = torch.tensor(truth, device=logits.device)
         found.append((logits[tags != UNASKED], tags[tags != UNASKED]))
     return found
 
 
-def _each_blank(encoder: Encoder, texts: Sequences, _: Sequences, mask: int) -> list[Decisions]:
+def _each_blank(
+    encoder: PlainEncoder, texts: Sequences, _: Sequences, mask: int
+) -> list[Decisions]:
     """Every fifth token is hidden. Training starts at a random one of the first five."""
     first = 1 + int(torch.randint(5, ())) * encoder.model.training
     blanks = [range(min(first, len(one) - 2), len(one) - 1, 5) for one in texts]
@@ -59,7 +67,7 @@ def _each_blank(encoder: Encoder, texts: Sequences, _: Sequences, mask: int) -> 
     masked = [
         [mask if at in some else token for at, token in enumerate(one)] for one, some in pairs
     ]
-    logits = encoder.word_logits(masked, blanks).split(list(map(len, blanks)))
+    logits = by_position.word_logits(encoder, masked, blanks).split(list(map(len, blanks)))
     hidden = (torch.tensor([one[at] for at in some]) for one, some in pairs)
     return [(own, words.to(own.device)) for own, words in zip(logits, hidden, strict=True)]
 
@@ -76,7 +84,7 @@ class Task:
     title: str
     # A text's right answers as numbers. None where the text is its own answer, or has one class.
     truth: Callable[[Any, Any, list[str]], list[int]] | None = None
-    decide: Callable[[Encoder, Sequences, Sequences, int], list[Decisions]] | None = None
+    decide: Callable[[PlainEncoder, Sequences, Sequences, int], list[Decisions]] | None = None
     confidence: Callable[[Tensor], Tensor] = weakest
     # Whether the right answers go token by token, and so must follow a change of the text.
     by_token: bool = False
@@ -116,7 +124,9 @@ class Judge:
     truths: list[list[int]]
     mask: int
 
-    def decisions(self, encoder: Encoder, texts: Sequences, rows: Sequence[int]) -> list[Decisions]:
+    def decisions(
+        self, encoder: PlainEncoder, texts: Sequences, rows: Sequence[int]
+    ) -> list[Decisions]:
         assert self.task.decide
         truths = [self.truths[row] for row in rows]
         for place, (text, row) in enumerate(zip(texts, rows, strict=True)):
@@ -124,12 +134,12 @@ class Judge:
                 truths[place] = _realigned(self.sequences[row], truths[place], list(text))
         return self.task.decide(encoder, texts, truths, self.mask)
 
-    def logits(self, encoder: Encoder, texts: Sequences, rows: Sequence[int]) -> Tensor:
+    def logits(self, encoder: PlainEncoder, texts: Sequences, rows: Sequence[int]) -> Tensor:
         each = [margins(*one) for one in self.decisions(encoder, texts, rows)]
         sure = torch.stack([self.task.confidence(one) if len(one) else one.sum() for one in each])
         return torch.stack([sure, torch.zeros_like(sure)], 1)
 
-    def loss(self, encoder: Encoder, rows: Sequence[int]) -> Tensor:
+    def loss(self, encoder: PlainEncoder, rows: Sequence[int]) -> Tensor:
         found = self.decisions(encoder, [self.sequences[row] for row in rows], rows)
         logits, right = map(torch.cat, zip(*found, strict=True))
         return cross_entropy(logits, right)
@@ -155,7 +165,7 @@ def judge_for(
 
 
 class JudgedNetwork(Network):
-    def __init__(self, encoder: Encoder, judge: Judge) -> None:
+    def __init__(self, encoder: PlainEncoder, judge: Judge) -> None:
         super().__init__(encoder, judge.sequences)
         self.judge = judge
 

@@ -15,7 +15,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from helpers.models.fast.packing import PackedEncoder
+from helpers.models.plain import PlainEncoder
 from helpers.models.protocols import Sequences
 
 # Not cuDNN's kernel: it is planned anew for each shape, and our shapes never repeat.
@@ -175,7 +175,7 @@ def classify(classifier: Any, first_states: Tensor, training: bool = False) -> T
     return classifier.classifier(dropout(pooled, classifier.dropout.p if training else 0))
 
 
-class FastEncoder(PackedEncoder):
+class FastEncoder(PlainEncoder):
     @property
     def most_padding(self) -> float:
         """Only a GPU's attention pads."""
@@ -188,15 +188,3 @@ class FastEncoder(PackedEncoder):
     def class_logits(self, sequences: Sequences) -> Tensor:
         first = self.states(sequences, [[0]] * len(sequences))
         return classify(self.model, first, self.model.training)
-
-    def word_logits(self, sequences: Sequences, blanks: Sequences) -> Tensor:
-        with self.machine.autocast():
-            return self.model.cls(self.states(sequences, blanks)).float()
-
-    def _both(self, writer: Any, sequences: Sequences, blanks: Sequences) -> tuple[Tensor, Tensor]:
-        read = [[0, *some] for some in blanks]
-        states = self.states(sequences, read)
-        words = torch.tensor([at > 0 for some in read for at in some], device=states.device)
-        with self.machine.autocast():
-            word_logits = writer.model.cls(states[words]).float()
-        return classify(self.model, states[~words]), word_logits

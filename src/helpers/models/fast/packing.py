@@ -4,8 +4,6 @@ It is a quarter faster in bfloat16, and twice as fast in float32 on AMD processo
 changes only `nn.Linear`, so it serves any family.
 """
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
 from functools import cache, partial
 from typing import Any
 
@@ -13,8 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from helpers.models.hardware import Machine
-from helpers.models.loading import layers
-from helpers.models.plain import PlainEncoder, PlainPredictor
+from helpers.models.plain import PlainPredictor
 
 # The kernels choose a layout for about this many rows, and take any number.
 _ROWS = 512
@@ -54,21 +51,6 @@ def pack(module: nn.Module, machine: Machine) -> list[nn.Linear]:
     for linear in linears:
         linear.forward = _packed_forward(linear, machine.dtype)  # type: ignore[method-assign]
     return linears
-
-
-@contextmanager
-def packed(module: nn.Module, machine: Machine) -> Iterator[None]:
-    linears = pack(module, machine)
-    try:
-        yield
-    finally:
-        for linear in linears:
-            del linear.forward
-
-
-class PackedEncoder(PlainEncoder):
-    def fixed(self) -> AbstractContextManager:
-        return packed(layers(self.model), self.machine)
 
 
 class PackedPredictor(PlainPredictor):

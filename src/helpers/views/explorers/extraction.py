@@ -16,7 +16,8 @@ from helpers.settings.recipes import positive_controls
 from helpers.views.explorers.parts import Explorer, Pager, as_html, menu, on_change, row, text
 from helpers.views.plots.style import title
 
-ANY, SEARCHED = "ALL", "your search"
+ANY = "ALL"
+SEARCHED = "your search"
 _KEY = (
     '<mark title="key, public">A grey hit</mark> is public: the pre-training text holds it. '
     '<mark title="key">A yellow hit</mark> was not found there. Point at one for its type.'

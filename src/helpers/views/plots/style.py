@@ -48,7 +48,8 @@ def title(name: str) -> str:
 
 def setup_styles(setups: Iterable[str]) -> dict[str, dict[str, Any]]:
     """A colour and a marker for each setup. The paper's four always have the same ones."""
-    colours, markers = cycle(PALETTE[n] for n in (0, 1, 2, 3, 4, 9, 5, 6, 8)), cycle("os^DvP<>")
+    colours = cycle(PALETTE[n] for n in (0, 1, 2, 3, 4, 9, 5, 6, 8))
+    markers = cycle("os^DvP<>")
     styles: dict[str, dict[str, Any]] = {"base": {"color": GREY, "marker": "x"}}
     for setup in ["full", "partial", "dp", *setups]:
         if setup not in styles:
