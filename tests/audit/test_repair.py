@@ -239,7 +239,7 @@ def test_a_class_of_one_row_is_pointed_out(outside, tmp_path):
 def test_a_model_that_did_not_pass_is_exported_only_by_force(setup, reason, smoke_copy):
     run = entleak("export", setup, "--texts", cwd=smoke_copy)
     assert run.returncode == 2 and reason in run.stderr and "--force" in run.stderr
-    shutil.rmtree(smoke_copy / "figures")
+    shutil.rmtree(smoke_copy / "runs/verdict")  # The copy in figures/ is now out of date.
     assert "has not been audited" in entleak("export", "partial", cwd=smoke_copy).stderr
     assert not (smoke_copy / "models").exists()
 
