@@ -82,7 +82,9 @@ def refresh(path: Path, folder: Path) -> None:
     _require_no_parameters(notebook)
     metadata = dict(notebook.metadata)
     (folder / "notebooks").mkdir(exist_ok=True)
-    client = NotebookClient(notebook, record_timing=False, store_widget_state=False)
+    client = NotebookClient(
+        notebook, record_timing=False, store_widget_state=False, coalesce_streams=True
+    )
     client.execute(cwd=str(folder / "notebooks"))
     for cell in notebook.cells:
         if cell.cell_type == "code":
