@@ -105,7 +105,11 @@ def test_every_recipe_setting():
     assert set(keys.split()) <= set(Recipe.model_fields)
 
 
-@pytest.mark.parametrize("archive", sorted(DATA.glob("store-*.tar.xz")), ids=lambda path: path.name)
+*OLDER, NEWEST = sorted(DATA.glob("store-*.tar.xz"))
+ARCHIVES = [*(pytest.param(path, marks=pytest.mark.slow) for path in OLDER), NEWEST]
+
+
+@pytest.mark.parametrize("archive", ARCHIVES, ids=lambda path: path.name)
 def test_a_stored_study_opens_whole(archive, tmp_path):
     """Each archive holds part of a `smoke` run, as that release wrote it."""
     with tarfile.open(archive) as packed:
