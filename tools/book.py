@@ -20,6 +20,7 @@ from entleak.planning.stages import all_stages
 from entleak.running.workers import KernelSettings, Task, Worker
 from helpers.errors import InputError
 from helpers.settings import layout, recipes, remembering, studies
+from helpers.settings.config import Study
 from helpers.storage.store import Store, publish
 
 _RECORDED, _EXPERIMENT = ("05_evaluate", "06_figures"), "06b_when"
@@ -44,11 +45,11 @@ th, td { border: 0; border-bottom: 1px solid #ddd; padding: .2em .7em; text-alig
 """
 
 
-def _not_run(name: str, study: str) -> nbformat.NotebookNode:
+def _not_run(name: str, study: Study) -> nbformat.NotebookNode:
     """The notebook's prose and code, under a note that says why it shows no results."""
     notebook, _ = ClearOutputPreprocessor().preprocess(_read(layout.notebook_path(name)), {})
-    note = f"**This page has no results,** because the study `{study}` does not run this notebook."
-    if layout.inside(name).startswith("audit/"):
+    note = f"**This page has no results,** because `{study.name}` does not run this notebook."
+    if layout.inside(name).startswith("audit/") and not study.audit.enabled:
         note += (
             " See [a sample of the audit's report](sample_report.html), on synthetic mail. "
             "`make book STUDY=demo` makes a book with the audit's results."
@@ -64,7 +65,7 @@ def _executed(plan: Plan, name: str, worker: Worker) -> nbformat.NotebookNode:
     jobs = sorted((j for j in plan.jobs if j.notebook == name), key=lambda j: j.setup not in shown)
     job = next(iter(jobs), None)
     if job is None:
-        return _not_run(name, plan.study.name)
+        return _not_run(name, plan.study)
     executed = plan.store.home(plan.study.name) / f"{job.slug}.ipynb"
     task = Task.of(plan, job, remembering.remember(plan.study, plan.store), again=True)
     failure = worker.submit(task).result()  # The batch left the illustrations out.
