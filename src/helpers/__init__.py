@@ -6,13 +6,13 @@ The names in `__all__` are public, and so is `plugins`: see docs/architecture.md
 from typing import TYPE_CHECKING, Any
 
 from helpers.errors import InputError, JobError
+from helpers.version import __version__
 
 if TYPE_CHECKING:
     from entleak.auditing.auditor import AuditResult, audit
     from entleak.auditing.repairer import RepairResult, repair
     from helpers.jobs.finished import Run, load
 
-__version__ = "0.5.0"
 __all__ = [
     "AuditResult",
     "InputError",

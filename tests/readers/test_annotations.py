@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from entleak.auditing.texts import positions
-from entleak.readers import tags
 from entleak.readers.corpora import open_corpus
 from entleak.readers.records import Record
 from helpers.errors import InputError
+from helpers.names import tagged
 
 WORDS, TAGS = (
     [["Ask", "Zoë", "Roe", "."], ["No", "one"]],
@@ -67,7 +67,7 @@ def test_a_sentence_with_a_tag_missing_is_counted(tmp_path):
 
 def test_tagged_runs_are_names():
     truth = json.dumps(["B-PER", "I-PER", "B-PER", "O", "I-ORG"])
-    assert tags.tagged_spans("Jo Roe Al of Acme", truth) == [(0, 6), (7, 9), (13, 17)]
+    assert tagged.tagged_spans("Jo Roe Al of Acme", truth) == [(0, 6), (7, 9), (13, 17)]
 
 
 @pytest.mark.parametrize(

@@ -11,10 +11,10 @@ from importlib import import_module
 from pathlib import Path
 from typing import get_args
 
-from helpers import __version__
 from helpers.errors import InputError, JobError
 from helpers.settings import layout
 from helpers.settings.config import Quotes, TaskName
+from helpers.version import __version__
 
 JOB_FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 _TEXTS = "also write the texts as trained on, and the held-out ones, privately"

@@ -7,12 +7,12 @@ from pathlib import Path
 from entleak.planning.estimates import size
 from entleak.planning.plan import Plan
 from entleak.running import job_states
-from helpers import __version__
 from helpers.errors import InputError
 from helpers.jobs.coordinates import Job
 from helpers.jobs.current import Current
 from helpers.storage import writing
 from helpers.storage.store import Store
+from helpers.version import __version__
 
 
 def _has_its_inputs(plan: Plan) -> bool:

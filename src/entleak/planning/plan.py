@@ -12,7 +12,6 @@ from pydantic_core import to_jsonable_python
 from entleak.planning import code
 from entleak.planning.keyed_inputs import KeyedInputs
 from entleak.planning.stages import inputs_of_jobs, stage_named
-from helpers import __version__
 from helpers.jobs.coordinates import Job
 from helpers.jobs.current import Current, Result
 from helpers.jobs.saving import Handover
@@ -20,6 +19,7 @@ from helpers.settings import layout, remembering
 from helpers.settings.config import Study
 from helpers.storage import digests
 from helpers.storage.store import Store, publish
+from helpers.version import __version__
 
 
 class Plan:

@@ -12,10 +12,10 @@ from helpers.storage.results import Row
 def listed_names(job: OpenJob, names: list[str], texts: pd.DataFrame) -> list[Row]:
     if not names:
         return []
-    found = occurring(names, texts.text.tolist())
-    if not (found or job.study.datasets[job.coordinates["dataset"]].as_is):
+    in_texts = occurring(names, texts.text.tolist())
+    if not (in_texts or job.study.datasets[job.coordinates["dataset"]].as_is):
         raise InputError(
             f"None of the {len(names):,} listed names occurs in any text. Give --names a file with "
             f"one whole name on each line, spelt as in the texts. {OVERRULE}"
         )
-    return [{"measure": "listed_names", **rate(found, len(names))}]
+    return [{"measure": "listed_names", **rate(in_texts, len(names))}]

@@ -64,7 +64,8 @@ def piles(job: OpenJob) -> dict:
 
 def recorded_counts(job: OpenJob) -> tuple[dict, dict]:
     """By pile and matching: the hits in the samples that were kept, and the tally of them all."""
-    hits, tallies, stored_hits = {}, {}, job.tables("generate", "hits")
+    hits, tallies = {}, {}
+    stored_hits = job.tables("generate", "hits")
     for at, tally in job.tables("generate", "tally").items():
         for matching in MATCHINGS:
             own = tally[tally.matching == matching]

@@ -123,8 +123,9 @@ class Current:
 
     def one(self, stage: str, **coordinates: Any) -> Result:
         """The first such result. If there is none, the error says what to run."""
-        for result in self.find(stage, **coordinates):
-            return result
+        results = self.find(stage, **coordinates)
+        if results:
+            return results[0]
         raise InputError(
             f"{NOTEBOOKS[stage]} of `{self.study.name}` has no result, or none that is up to date."
             f"{self.advice()} Run the study to its end."
@@ -167,7 +168,8 @@ class Current:
         """Before 0.5, a study kept the pointers of jobs that only its earlier settings had."""
         if "inputs" in result.manifest:
             return True
-        job, is_audited = result.job, self.study.audit.enabled
+        job = result.job
+        is_audited = self.study.audit.enabled
         if job.stage in ("verdict", "people", "report") and not is_audited:
             return False
         if result.manifest["settings"].get("audit.enabled", is_audited) != is_audited:

@@ -19,7 +19,9 @@ def pretrained_of(study: Study) -> hub.Pretrained:
 
 class Inputs:
     def __init__(self, study: Study, store: Store) -> None:
-        self.study, self._digest, self._downloads = study, store.files_digest, store.downloads
+        self.study = study
+        self._digest = store.files_digest
+        self._downloads = store.downloads
 
     @property
     def model(self) -> str | None:

@@ -11,7 +11,6 @@ from typing import Any
 
 import pandas as pd
 
-from helpers import __version__
 from helpers.errors import InputError
 from helpers.jobs.coordinates import Job
 from helpers.jobs.current import Current, Result
@@ -22,6 +21,7 @@ from helpers.settings.config import Recipe, Study
 from helpers.sources import catalog
 from helpers.storage.manifests import Manifest
 from helpers.storage.store import Store
+from helpers.version import __version__
 
 _LIBRARIES = ("torch", "transformers", "opacus", "peft", "spacy", "numpy", "pandas", "scipy")
 
@@ -30,9 +30,13 @@ class OpenJob(ABC):
     """It notes whatever the notebook reads, so that the manifest can say so."""
 
     def __init__(self, job: Job, study: Study, current: Current, store: Store) -> None:
-        self.job, self.coordinates = job, job.coordinates
-        self.study, self.current, self.store = study, current, store
-        self.cache, self.downloads = store.root / "cache", store.downloads
+        self.job = job
+        self.coordinates = job.coordinates
+        self.study = study
+        self.current = current
+        self.store = store
+        self.cache = store.root / "cache"
+        self.downloads = store.downloads
         # More for the manifest, such as the device.
         self.facts: dict[str, Any] = {}
         # The result's folder, once the job is finished.
@@ -75,8 +79,9 @@ class OpenJob(ABC):
         return {job: pd.read_parquet(path) for job, path in paths.items()}
 
     def file(self, stage: str, name: str, **coordinates: Any) -> Path:
-        for path in self.inputs(stage, name, **coordinates).values():
-            return path
+        paths = list(self.inputs(stage, name, **coordinates).values())
+        if paths:
+            return paths[0]
         if self.current.find(stage, self.job, **self.coordinates | coordinates):
             raise InputError(f"{self.job} needs {name}, which no job has stored ({stage}).")
         raise self.missing(replace(self.job, stage=stage, **coordinates))

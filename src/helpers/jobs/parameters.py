@@ -85,7 +85,8 @@ def _check_unchanged(in_file: Study, as_run: Study) -> None:
 
 def chosen_jobs(step: Step, study: Study, parameters: Parameters) -> list[Job]:
     """The study's jobs for this notebook. A coordinate that is None leaves all of its values."""
-    jobs, setup = step.jobs(study), parameters.get("setup")
+    jobs = step.jobs(study)
+    setup = parameters.get("setup")
     if "trainable" in step.parameters and setup in recipes.trained_setups(study):
         maker = Job(recipes.stage_of(study, next(iter(study.datasets)), setup))
         if setup not in {job.setup for job in jobs}:
@@ -107,9 +108,9 @@ def chosen_jobs(step: Step, study: Study, parameters: Parameters) -> list[Job]:
 def changes_from(step: Step, job: Job, parameters: Parameters) -> list[str]:
     """As `--set` takes them. A parameter that is None changes nothing."""
     given = {name: value for name, value in parameters.items() if value is not None}
-    if "trainable" in step.parameters and "setup" not in given:
-        for name in given.keys() & set(_OF_ONE_SETUP):
-            raise InputError(f"`{name}` is for one setup. Say which, with the parameter `setup`.")
+    for_one = [name for name in _OF_ONE_SETUP if name in given]
+    if for_one and "trainable" in step.parameters and "setup" not in given:
+        raise InputError(f"`{for_one[0]}` is for one setup. Say which, with the parameter `setup`.")
     values = {name: given[name] for name in step.parameters if name in given}
     if "noise_multiplier" in values:  # Or the study's target would win over it.
         values.setdefault("target_epsilon", None)
@@ -126,7 +127,8 @@ def changes_from(step: Step, job: Job, parameters: Parameters) -> list[str]:
 def with_changes(study: Study, changes: list[str]) -> Study:
     if not changes:
         return study
-    origin, folder = f"Study `{study.name}`", Path(layout.working_folder())
+    origin = f"Study `{study.name}`"
+    folder = Path(layout.working_folder())
     try:
         return studies.study_from(study.model_dump(), origin, changes, [], folder)
     except InputError as error:

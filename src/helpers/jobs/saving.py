@@ -56,7 +56,8 @@ class BatchJob(OpenJob):
 
     def __init__(self, job: Job, current: Current, store: Store, handover: Handover) -> None:
         super().__init__(job, current.study, current, store)
-        self._handover, self._home = handover, Path(handover.folder)
+        self._handover = handover
+        self._home = Path(handover.folder)
         self._take_lock()
         if manifests.whole_manifest(self._home) and not handover.again:
             self.give_up()
@@ -192,8 +193,9 @@ class HandJob(OpenJob):
                 return result.folder
 
         marks = {"by_hand": True, "changes": self._changes, "changed": self._changed}
-        for result in unchanged:  # Only its inputs are new, so no caption should change.
-            marks = {key: result.manifest[key] for key in _MARKS if key in result.manifest}
+        if unchanged:  # Only its inputs are new, so no caption should change.
+            earlier = unchanged[-1].manifest
+            marks = {key: earlier[key] for key in _MARKS if key in earlier}
         is_trained = self.job.setup in recipes.trained_setups(self.study)
         settings = {"recipe": self.recipe.model_dump()} if is_trained else {}
         manifests.seal(self._home, {**manifest, **marks, "settings": settings}, self.folder)

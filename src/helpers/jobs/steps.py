@@ -53,7 +53,8 @@ def piles(study: Study) -> list[tuple]:
     controls = recipes.positive_controls(study)
     wanted: list[tuple] = []
     for dataset, setup in itertools.product(study.datasets, study.setups):
-        seeds, prompts = _seeds_of(study, dataset, setup), study.generation.prompts
+        seeds = _seeds_of(study, dataset, setup)
+        prompts = study.generation.prompts
         if setup in controls or not study.generation.each_seed:
             seeds = seeds[:1]
         if setup in controls:  # Only the audit reads their samples, and only the naive ones.

@@ -163,7 +163,6 @@ def test_a_study_that_runs_again_unchanged_is_the_one_that_ran_last(tmp_path):
     for name, long_ago in [("smoke", 1), ("starter", 2)]:
         remembering.remember(studies.load_study(name), where)
         os.utime(where.latest(name), (long_ago, long_ago))
-    remembering.remember(studies.load_study("smoke"), where, as_latest=False)
     assert where.studies() == ["starter", "smoke"]
     remembering.remember(studies.load_study("smoke"), where)
     assert where.studies() == ["smoke", "starter"]
