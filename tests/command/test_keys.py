@@ -320,3 +320,11 @@ def test_a_key_follows_settings_and_content_but_not_paths(first, second, tmp_pat
         return Plan(study, where).folder(Job("preprocess", "synthetic")).name
 
     assert (key(*first, "one.csv") == key(*second, "another.csv")) == (first == second)
+
+
+def test_asking_about_an_unfinished_job_follows_one_chain_of_inputs(tmp_path, monkeypatch):
+    plan = Plan(studies.load_study("smoke", ["seeds=[0,1,2]"]), Store(tmp_path))
+    asked, folder = [], plan.folder
+    monkeypatch.setattr(plan, "folder", lambda job: asked.append(job) or folder(job))
+    assert plan.finished(plan.jobs[-1]) is None
+    assert 0 < len(asked) <= len({job.stage for job in plan.jobs})

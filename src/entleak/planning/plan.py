@@ -1,7 +1,7 @@
 """A study as jobs: the key that names each one's result, and whether it is done."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
 from operator import attrgetter
 from pathlib import Path
@@ -76,11 +76,12 @@ class Plan:
         results = {earlier: self.finished(earlier) for earlier in self.needs[job]}
         return {earlier: result for earlier, result in results.items() if result}
 
-    def required(self, job: Job) -> list[Job]:
+    def required(self, job: Job) -> Iterator[Job]:
         """The unfinished inputs that the job cannot go without."""
         is_optional = stage_named(job.stage).optional
-        missing = [earlier for earlier in self.needs[job] if not self.finished(earlier)]
-        return [earlier for earlier in missing if not is_optional(self.study, earlier)]
+        for earlier in self.needs[job]:
+            if not is_optional(self.study, earlier) and not self.finished(earlier):
+                yield earlier
 
     def _edited_before(self, job: Job) -> list[str]:
         results = {earlier: self.finished(earlier) for earlier in self.with_inputs([job])[:-1]}
@@ -113,7 +114,8 @@ class Plan:
     def folder(self, job: Job) -> Path | None:
         """Where its result belongs. None while an input that names it is still to come."""
         lacks_model = stage_named(job.stage).uses_model(self.study) and self.inputs.model is None
-        if lacks_model or self.required(job):
+        # One missing input settles it. Asking about all would walk every path through the study.
+        if lacks_model or any(self.required(job)):
             return None
         return self._named(job.stage, job, self.key(job))
 
@@ -129,8 +131,8 @@ class Plan:
             return self._finished[job]
         folder = self.folder(job)
         result = Result.at(folder) if folder else None
-        has_every_input = len(self.finished_inputs(job)) == len(self.needs[job])
-        if result and has_every_input:  # Or its key changes as more inputs finish.
+        # Without every input, its key changes as more of them finish.
+        if result and all(map(self.finished, self.needs[job])):
             self._finished[job] = result
         return result
 
