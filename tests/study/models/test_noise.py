@@ -42,7 +42,8 @@ def test_each_control_starts_from_its_own_model_and_is_one_more_bar(paper, tmp_p
     run = helpers.load("own", tmp_path)
     assert set(results.select(run.results, "accuracy").setup) == {"full", "noisy_full"}
     assert run.samples.groupby("setup").text.sum().nunique() == 4
-    assert "Base + noise,Full + noise" in (tmp_path / "figures/own/table4.csv").read_text()
+    in_the_studys_order = "Full + noise,Base + noise,Base,Full"
+    assert in_the_studys_order in (tmp_path / "figures/own/table4.csv").read_text()
     assert "no model" in entleak("export", "noisy_full", "--force", cwd=tmp_path).stderr
 
 
