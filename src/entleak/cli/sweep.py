@@ -42,7 +42,8 @@ def main(arguments: Namespace) -> None:
     if len({study.name for study in variants.values()}) < len(values):
         raise InputError(f"--sweep {key}: two values would give their runs the same name.")
     for study in variants.values():  # A bad last value must not wait for the others' runs.
-        preflight.check_settings(plan := Plan(study, where))
+        plan = Plan(study, where)
+        preflight.check_settings(plan)
         jobs = runner.jobs_until(plan, arguments.until)
         if not arguments.dry_run:
             preflight.fetch_inputs(plan, jobs)
@@ -53,7 +54,9 @@ def main(arguments: Namespace) -> None:
         from helpers.views.plots.parts import save_figure
 
         runs = {label: where.figures(study.name) for label, study in variants.items()}
-        (table := comparing.side_by_side(runs)).save(stem := where.figures(name) / "sweep")
+        stem = where.figures(name) / "sweep"
+        table = comparing.side_by_side(runs)
+        table.save(stem)
         save_figure(sweep_figure.sweep(key, runs), stem)
         print(f"\n{table}\nThe sweep's figure is {stem}.png")
 

@@ -2,6 +2,7 @@
 
 import base64
 import html
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -30,7 +31,7 @@ def headlines(results: pd.DataFrame) -> pd.DataFrame:
     counted = with_samples(results, "extraction", **where)
     ahead = with_samples(results, "extraction_forecast", **where).assign(samples=PAPER_SAMPLES)
     parts = [
-        select(results, "accuracy").assign(measure="Accuracy"),
+        select(results, "accuracy").assign(measure="Accuracy", samples=math.nan),
         select(results, "epsilon").assign(measure="ε"),
         *(
             own.assign(measure=f"Extracted, {at}")
