@@ -9,7 +9,7 @@ from helpers.storage.results import select
 from helpers.views.plots.paper import paper_corpora
 from helpers.views.plots.style import title
 
-_CORPORA = {"embedded": "a built-in page of prose"}
+_CORPORA = {"embedded": "a built-in page of prose", "local files": "the given public text"}
 
 
 def datasets(results: pd.DataFrame) -> list[str]:
