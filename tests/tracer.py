@@ -14,10 +14,16 @@ def trace_jobs():
     planning += ("jobs/job.py", "settings/recipes.py", "entleak/policy.py")
     start, finish, read_parquet = BatchJob.__init__, BatchJob.finish, pd.read_parquet
 
+    # They only say which sources there are, and a key lists the sources of its job.
+    listing_sources = ("Study.source_names", "Study.ready")
+
     def is_planning(frame):
-        while frame and not frame.f_code.co_filename.endswith(planning):
+        while frame:
+            code = frame.f_code
+            if code.co_filename.endswith(planning) or code.co_qualname in listing_sources:
+                return True
             frame = frame.f_back
-        return bool(frame)
+        return False
 
     def get(self, name):
         if name in type(self).__pydantic_fields__:

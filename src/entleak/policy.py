@@ -5,6 +5,7 @@ import itertools
 from helpers.settings import config
 from helpers.settings.config import Study
 from helpers.settings.recipes import (
+    has_a_release,
     headline_setup,
     positive_controls,
     recipe,
@@ -30,10 +31,6 @@ def _has_other_training(study: Study) -> bool:
 def needs_an_encoder(study: Study) -> bool:
     is_audit = study.audit.enabled or study.trained_elsewhere or study.cut == "windows"
     return is_audit or _has_other_training(study)
-
-
-def has_a_release(study: Study, dataset: str) -> bool:
-    return any(recipe(study, dataset, setup).release for setup in trained_setups(study))
 
 
 def imitated_setup(study: Study) -> str | None:

@@ -164,9 +164,8 @@ def test_nothing_downstream_names_an_attack():
     names = [*methods("04b_weights").ATTACKS, *methods("04c_outputs").ATTACKS]
     later = [layout.notebook_path(name) for name in ("05b_verdict", "05c_people", "06a_report")]
     sources = [cell.source for path in later for cell in code.cells(path)]
-    sources += [
-        path.read_text()
-        for path in [*layout.PACKAGE.rglob("*.py"), layout.PACKAGE / "data/report.html"]
-    ]
+    both = [layout.PACKAGE, layout.PACKAGE.parent / "entleak"]
+    files = [path for package in both for path in package.rglob("*.py")]
+    sources += [path.read_text() for path in [*files, both[1] / "data/report.html"]]
     assert len(names) >= 6
     assert not [name for name in names for source in sources if f'"{name}"' in source]

@@ -8,8 +8,10 @@ import pytest
 from conftest import TINY, entleak, in_a_process, succeeds, would_commit
 
 from entleak import cli
-from entleak.auditing.export import export, export_texts
+from entleak.auditing.export import _audited, export, export_texts
+from helpers.jobs.current import Current
 from helpers.storage import results
+from helpers.storage.store import Store
 
 
 @pytest.fixture
@@ -57,11 +59,9 @@ def test_a_damaged_export_is_written_again_and_two_at_once_take_turns(out):
 
 
 def test_a_card_without_a_verdict_is_written_from_all_that_its_caveats_need(out):
-    from entleak.auditing.export import _audited
-    from helpers.jobs.finished import Latest
-
-    shutil.rmtree(out / "figures")
-    measured, verdict = _audited(latest := Latest("paper", out), latest.jobs("finetune")[-1])
+    shutil.rmtree(out / "runs/figures")
+    current = Current.of("paper", Store(out))
+    measured, verdict = _audited(current, current.find("finetune")[-1])
     assert verdict is None and len(results.select(measured, "epsilon"))
     assert "beyond max_rows" in set(results.select(measured, "dropped_rows").group)
 

@@ -89,16 +89,19 @@ def test_changing_each_setting_changes_the_key_of_every_job_that_read_it(
 ):
     plan = plan_of(request.getfixturevalue(run))
     (tmp_path / "text").write_text("Another source.")
+    made_up = dict.fromkeys(["16", "certainty"], ["embedded"])  # The names that `another` gives.
     elsewhere = {
         "Study.model": str(shutil.copytree(tiny.weights, tmp_path / "model")),
         "Study.checkpoint": str(outside / "my-model/checkpoint-152"),
-        "Study.sources": dict.fromkeys([*plan.study.source_names, "16"], [str(tmp_path / "text")]),
+        "Study.sources": dict.fromkeys(
+            [*plan.study.source_names, *made_up], [str(tmp_path / "text")]
+        ),
         "Recipe.encoder": str(tmp_path / "model"),
         "Entities.ner_model": str(tmp_path / "model"),
         "Entities.second_ner_model": str(tmp_path / "model"),
     }
     stored, checked, unkeyed = {job: plan.finished(job) for job in plan.jobs}, set(), []
-    study = plan.study.model_copy(update={"sources": plan.study.sources | {"16": ["embedded"]}})
+    study = plan.study.model_copy(update={"sources": plan.study.sources | made_up})
     for job, result in stored.items():
         folder, manifest = result.folder, result.manifest
         for setting in set(manifest["read"]["settings"]) - NEUTRAL - CONTAINERS:
@@ -142,6 +145,20 @@ def test_every_file_that_a_job_read_is_in_its_key(run, request, monkeypatch):
                 assert plan.folder(job) != folder, (job, name)
                 count += 1
     assert count > len(stored)
+
+
+@pytest.mark.parametrize(
+    ("stage", "change"),
+    [("preprocess", "generation.prompts=[informed]"), ("entities", "sources.entities={list}")],
+)
+def test_a_key_says_which_sources_its_job_reads(stage, change, tmp_path):
+    (tmp_path / "list.json").write_text("{}")
+    change = change.format(list=tmp_path / "list.json")
+    before, after = (
+        Plan(studies.load_study("smoke", changes), Store(tmp_path)).key(Job(stage, "synthetic"))
+        for changes in ([], [change])
+    )
+    assert before["sources"].keys() != after["sources"].keys()
 
 
 def edit(name, old, new):

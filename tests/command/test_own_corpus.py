@@ -85,13 +85,14 @@ def test_a_colleague_needs_neither_corpus_nor_model(own, tmp_path, monkeypatch):
         shutil.copytree(own / name, tmp_path / name)
     latest = tmp_path / "runs/studies/mine/latest.yaml"
     latest.write_text(latest.read_text().replace(str(own), "/on/another/machine"))
-    assert "mine: 7 of 7 done" in succeeds("status", cwd=tmp_path)
+    status = succeeds("status", cwd=tmp_path)
+    assert "mine: 7 of 7 done" in status and "stored results are used" in status
     monkeypatch.setenv("HF_HOME", str(tmp_path / "empty"))
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     for notebook, options in [("05_evaluate", []), ("06_figures", ["-p", "study", "mine"])]:
         run = papermill(f"{notebook}.ipynb", *options, cwd=tmp_path)
         assert run.returncode == 0, run.stderr
-        assert "stored results are used" in (shown := (tmp_path / "out.ipynb").read_text())
+        shown = (tmp_path / "out.ipynb").read_text()
         assert ("Samples with a hit" in shown) == (notebook == "05_evaluate")
     for name in ("results.csv", "study.yaml", "provenance.json"):
         assert len({(at / "figures/mine" / name).read_text() for at in (own, tmp_path)}) == 1

@@ -9,7 +9,6 @@ from typing import Any
 
 import pandas as pd
 
-from entleak import policy
 from entleak.auditing.evidence import people, verdicts
 from entleak.auditing.models import predictions
 from entleak.auditing.study import Location, build_study, describe
@@ -105,7 +104,7 @@ def usable_rows(study: Study) -> list[Record]:
     settings = study.datasets[DATA]
     flags = {"person": settings.person, "task": study.task, **settings.reading}
     corpus = open_corpus(study.sources[DATA], name=DATA, **flags)
-    if policy.has_a_release(study, DATA):
+    if recipes.has_a_release(study, DATA):
         plausible.check_no_guesses(corpus)
     return list(methods("01_preprocess").usable(corpus, Counter()))
 

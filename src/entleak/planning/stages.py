@@ -76,7 +76,7 @@ def its_recipe(inputs: KeyedInputs, job: Job) -> dict[str, Any]:
 
 def its_dataset(inputs: KeyedInputs, job: Job) -> dict[str, Any]:
     settings = inputs.study.datasets[str(job.dataset)].model_dump(exclude={"tuning", "show_labels"})
-    is_released = policy.has_a_release(inputs.study, str(job.dataset))
+    is_released = recipes.has_a_release(inputs.study, str(job.dataset))
     return {"dataset": settings, "elsewhere": inputs.study.trained_elsewhere, "dp": is_released}
 
 

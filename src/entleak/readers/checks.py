@@ -4,17 +4,17 @@ from collections import Counter
 
 import pandas as pd
 
-from entleak import policy
 from entleak.readers import plausible
 from entleak.readers.records import Corpus
 from helpers.errors import InputError
 from helpers.jobs.job import OpenJob
+from helpers.settings import recipes
 from helpers.settings.config import CLASSIFYING
 
 
 def usable_rows(job: OpenJob, corpus: Corpus, rows: pd.DataFrame, dropped: Counter[str]) -> None:
     dataset = job.coordinates["dataset"]
-    if policy.has_a_release(job.study, dataset):
+    if recipes.has_a_release(job.study, dataset):
         plausible.check_no_guesses(corpus)
     reading(job, dataset, rows, dropped)
     if rows.label.nunique() < 1 + (job.study.task in CLASSIFYING):

@@ -65,6 +65,10 @@ def positive_controls(study: Study) -> set[str]:
     return {setup for dataset, setup in trained if recipe(study, dataset, setup).memorize_rows}
 
 
+def has_a_release(study: Study, dataset: str) -> bool:
+    return any(recipe(study, dataset, setup).release for setup in trained_setups(study))
+
+
 def headline_setup(study: Study) -> str:
     """The setup that the verdict is about. A positive control is meant to leak."""
     for setup in (config.AUDITED, "full"):

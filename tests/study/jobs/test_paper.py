@@ -128,7 +128,7 @@ def test_the_manuals_papermill_loop_gives_the_results_of_the_command(paper, tmp_
     script = ["bash", "-ec", loop.replace("full partial dp", "full dp")]
     subprocess.run(script, cwd=tmp_path, env=os.environ | {"PATH": path}, check=True)
     looped, batch = (helpers.load("paper", at).results for at in (tmp_path, paper))
-    assert looped[looped.measure != "by_hand"].equals(batch)
+    assert looped[looped.measure != "by_hand"].reset_index(drop=True).equals(batch)
     ours, theirs = (
         json.loads((at / "figures/paper/provenance.json").read_text()) for at in (tmp_path, paper)
     )
