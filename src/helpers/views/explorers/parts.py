@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import ipywidgets as widgets
 
+# Without `!important`, Jupyter sets every cell of a table flush right.
 _STYLE = """<style>
 .entleak { border-collapse: collapse; width: 100%; line-height: 1.4 }
-.entleak th, .entleak td { text-align: left; vertical-align: top; padding: 3px 8px;
-  border-bottom: 1px solid #8884; overflow-wrap: break-word }
+.entleak th, .entleak td { text-align: left !important; vertical-align: top !important;
+  padding: 3px 8px; border-bottom: 1px solid #8884; overflow-wrap: break-word }
 .entleak.even { table-layout: fixed }
 .entleak mark { background: #fde28a; color: black }
 .entleak mark[title="your search"] { background: #b9dcff }
