@@ -281,6 +281,14 @@ def test_an_illustration_cannot_change_a_result_and_a_look_is_no_edit(paper, tmp
     assert texts()[0] != original and texts()[1]
 
 
+@pytest.mark.slow
+def test_the_captions_say_that_the_command_ran_edited_code(paper, tmp_path, copies):
+    edit("01_preprocess", "def counts_of", "texts = texts.assign(mine=1)\ndef counts_of")
+    succeeds("run", paper / "paper.yaml", cwd=tmp_path)
+    table = (tmp_path / "figures/paper/table4.md").read_text()
+    assert "Edited code, and not entleak" in table and "preprocess" in table
+
+
 def test_methods_follows_the_saved_notebook(copies):
     first = methods("01_preprocess")
     assert methods("01_preprocess") is first and first.clean_table(" a  b") == "a b"

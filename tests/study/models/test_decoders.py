@@ -94,7 +94,7 @@ def test_a_decoder_that_learns_to_write_gives_names_away_and_its_base_does_not(t
     remembering = [said for said in readings.about_memory(run.results) if "That is memory" in said]
     assert remembering and all("Language" in said for said in remembering)
     caption = (tmp_path / "figures/decoder/figure4.txt").read_text()
-    assert "exact sampler" in caption
+    assert "exact sampler" in caption and "Language is not the paper's" in caption
     assert "Language" in (tmp_path / "figures/decoder/table4.csv").read_text()
     assert "no model `language`" in entleak("export", "language", "--force", cwd=tmp_path).stderr
 

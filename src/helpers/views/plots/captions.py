@@ -94,6 +94,10 @@ def sampling(results: pd.DataFrame, *more: str) -> str:
         source = "with samples that were read from files"
     base = "".join(f" ({name})" for name in select(results, "model").group.unique())
     notes = [*more, *_decoding(results), *_ready_lists(results)]
+    if piles.setup.eq("language").any():
+        notes.append("Language is not the paper's: it was trained to write the texts themselves")
+    if piles.setup.isin(["noise", "noisy_full"]).any():
+        notes.append("noise is our control: random numbers were added to the last layer's weights")
     if piles.groupby("dataset").value.nunique().max() > 1:
         notes.append("rates from unlike numbers of samples cannot be compared")
     if _setting(results, "embedded_prompts"):
