@@ -40,7 +40,7 @@ def audit(results: pd.DataFrame) -> Figure | None:
     caption = (
         f"{_EFFECT} Lines are 95% intervals. A leak has a Holm-corrected p below 0.05. A blind "
         f"attack missed the positive control. {captions.training(results)} "
-        f"{captions.sampling(results).removeprefix('Ours: ')}"
+        f"{captions.sampling(results)}"
     )
     figure, grid = panels(
         len(strips), 4, 0.6 + 0.17 * len(setups), caption, sharex=True, sharey=True
