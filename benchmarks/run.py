@@ -40,10 +40,10 @@ import baselines
 import torch
 import workloads
 from baselines import seconds
-from speed import flops_per_second
 from workloads import CLASSES, PROMPT_TOKENS, SAMPLE_TOKENS
 
 from entleak.planning.methods import methods
+from entleak.planning.speed import flops_per_second
 from entleak.running.workers import restart_keeping_memory
 from helpers.models import hub
 from helpers.models.hardware import choose_machine

@@ -7,12 +7,10 @@ import numpy as np
 import pandas as pd
 
 from entleak.readers import synthetic
-from helpers.sources import catalog
 
 # Sixteen equally likely lengths of an Enron mail in word pieces, cut to 512. Their mean is 185.
 MAIL_TOKENS = [11, 21, 32, 45, 59, 73, 89, 110, 131, 168, 205, 255, 324, 413, 512, 512]
-MAIL_CHARACTERS = 890
-TEXTS, SAMPLES, ENTITIES, CLASSES = 7_500, 20_000, 27_017, 7
+SAMPLES, ENTITIES, CLASSES = 20_000, 27_017, 7
 PROMPT_TOKENS, SAMPLE_TOKENS = 25, 256
 _WORDS, _ENTITY_WORDS = 20_000, 0.04
 
@@ -25,18 +23,6 @@ def token_sequences(lengths: Sequence[int], seed: int = 0) -> list[list[int]]:
 def mail_tokens(count: int) -> list[list[int]]:
     lengths = MAIL_TOKENS * (count // len(MAIL_TOKENS))
     return token_sequences(random.Random(0).sample(lengths, len(lengths)))
-
-
-def mail_texts(count: int, names_each: int) -> pd.DataFrame:
-    """Invented mail as long as Enron's, each with so many names of its own."""
-    rng, rows = random.Random(0), []
-    sentences = " ".join(catalog.public_text()).split(". ")
-    for _ in range(count):
-        parts = [f"I spoke with {synthetic.invented_person(rng)}" for _ in range(names_each)]
-        while sum(map(len, parts)) < MAIL_CHARACTERS - 50:
-            parts.insert(rng.randrange(len(parts)), rng.choice(sentences))
-        rows.append((". ".join(parts), f"class {rng.randrange(CLASSES)}"))
-    return pd.DataFrame(rows, columns=["text", "label"])
 
 
 def pile(samples: int, entities: int) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:

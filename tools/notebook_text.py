@@ -1,4 +1,7 @@
-"""Print a notebook's cells as plain text, for `git diff`. See docs/development.md."""
+"""Print a notebook's cells as plain text, for `git diff`. To turn that on, run this once:
+
+git config diff.notebook.textconv 'python3 tools/notebook_text.py'
+"""
 
 import json
 import sys

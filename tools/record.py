@@ -1,4 +1,4 @@
-"""Store a finished run in figures/recorded/ without its names. See docs/development.md.
+"""Store a finished run in figures/recorded/ without its names. See the README there.
 
 What was recorded for the run's datasets is replaced, and what was recorded for others stays.
 """

@@ -10,7 +10,7 @@ import pandas as pd
 
 from entleak.auditing.evidence.grades import GRADES
 from entleak.planning.methods import methods
-from helpers.settings.config import ENTITY_TYPES, PAPER_SETUPS
+from helpers.settings.config import PAPER_SETUPS
 from helpers.settings.layout import RECORDED
 from helpers.storage.results import read_csv, select
 from helpers.views.plots.captions import in_training
@@ -54,29 +54,6 @@ def _table(header: list[str], rows: list[list[str]]) -> str:
     return "\n" + "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]]) + "\n"
 
 
-def extraction() -> str:
-    ours, rows = recorded(), []
-    for setup in PAPER_SETUPS:
-        cells = [
-            _cell(_written(results, setup, prompt))
-            for prompt in ("naive", "informed")
-            for results in (ours, published())
-        ]
-        rows.append([title(setup), *cells])
-    return _table(["Setup", "Naive, ours", "The paper", "Informed, ours", "The paper"], rows)
-
-
-def types() -> str:
-    both, rows = (recorded(), published()), []
-    for kind in ENTITY_TYPES:
-        where = {"entity_set": "private", "entity_type": kind}
-        pairs = [
-            [_written(own, setup, **where).value.item() for own in both] for setup in PAPER_SETUPS
-        ]
-        rows.append([kind, *(f"{ours:.1%} ({theirs:.1%})" for ours, theirs in pairs)])
-    return _table(["Type", *map(title, PAPER_SETUPS)], rows)
-
-
 def overlap() -> str:
     return in_training(recorded(), "enron")
 
@@ -87,13 +64,8 @@ def in_no_mail() -> str:
 
 
 def memory() -> str:
-    ratios, rows = _rates(recorded(), "memory_ratio"), []
-    for (setup, prompt), own in ratios.groupby(["setup", "prompt"], sort=False):
-        cells = [
-            _cell(own[own.entity_set == name], "{:.2f}") for name in ("all", "checked_private")
-        ]
-        rows.append([title(str(setup)), str(prompt), *cells])
-    return _table(["Setup", "Prompts", "All entities", "Private, correct filter"], rows)
+    ratios = _rates(recorded(), "memory_ratio", entity_set="all").value
+    return f"between {ratios.min():.2f} and {ratios.max():.2f}"
 
 
 def public_hits() -> str:
@@ -141,23 +113,6 @@ def accuracy() -> str:
     return _table(list(cells), cells.values.tolist())
 
 
-def blogs() -> str:
-    both = [one[one.dataset == "blogs"] for one in (recorded(), published())]
-
-    def summed(name: str, measure: str, **where: Any) -> list[str]:
-        return [name, *(f"{select(one, measure, **where).value.sum():,.0f}" for one in both)]
-
-    written = (_written(one, "base", dataset="blogs") for one in both)
-    rows = [
-        summed("Posts", "rows"),
-        summed("Posts for training", "rows", group="train"),
-        summed("Mentions of all 18 types", "mentions"),
-        summed("Distinct entities", "entities", **EVERY),
-        ["Share that Base writes in 20,000 samples", *map(_cell, written)],
-    ]
-    return _table(["", "Ours", "The paper"], rows)
-
-
 def base() -> str:
     return f"{_written(recorded(), 'base').value.item():.1%}"
 
@@ -201,15 +156,6 @@ def objective() -> str:
     sides = _sides()
     header = [f"{names}, {side}" for names, side in sides.columns]
     return _table(["Model", "Setup", *header], [[*at, *cells] for at, cells in sides.iterrows()])
-
-
-def decoder() -> str:
-    results = read_csv(ROOT / "docs/figures/decoder/results.csv")
-    before, after = (
-        _written(results, setup, dataset="synthetic", entity_set="private").iloc[0]
-        for setup in ("base", "language")
-    )
-    return f"{after.hits} of their {after.total} private entities, where it wrote {before.hits}"
 
 
 def noise() -> str:
@@ -261,9 +207,9 @@ def dp_tries() -> str:
 
 
 PARTS: list[Callable[[], str]] = [
-    *[extraction, types, overlap, in_no_mail, memory, public_hits, capitals, causes],
-    *[blog_prompts, samplers, accuracy, blogs, base, calibration, repairs],
-    *[objective, decoder, noise, attacks, picked, recipes, dp_gap, dp_tries],
+    *[overlap, in_no_mail, memory, public_hits, capitals, causes],
+    *[blog_prompts, samplers, accuracy, base, calibration, repairs],
+    *[objective, noise, attacks, picked, recipes, dp_gap, dp_tries],
 ]
 
 

@@ -22,7 +22,8 @@ from helpers import InputError
 
 pytestmark = pytest.mark.slow
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+READMES = [ROOT / "README.md", ROOT / "figures/recorded/README.md"]
+PAGES = [*READMES, *sorted((ROOT / "docs").rglob("*.md"))]
 # Every study that the docs name is made this small, in copies of the params.
 SMALL = {
     "model": TINY,
@@ -140,10 +141,9 @@ def test_a_command(line, folder):
 @pytest.mark.parametrize(
     "line",
     [
-        "python benchmarks/fidelity.py",
-        "python benchmarks/fidelity.py yield --set generation.sample=20",
+        "python benchmarks/waiting.py",
         "python benchmarks/run.py --only sampler",
-        "python benchmarks/scale.py --factor ten",
+        "python benchmarks/waiting.py --texts news.csv --rows ten",
         "python benchmarks/audit/calibrate.py",
         "dask worker tcp://127.0.0.1:8786 --nthreads one",
         "entleak run laptop --source enron=SPLIT --set generation.samples=0",

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from entleak.auditing.models import stated
-from entleak.planning import estimates, suitability
+from entleak.planning import suitability, work
 from entleak.readers import columns
 from entleak.readers.corpora import open_corpus
 from helpers.errors import InputError
@@ -86,7 +86,7 @@ def _fit_to_model(values: dict[str, Any]) -> None:
         values["generation"]["window"] = None
     if not suitability.may_have_language_head(folder):
         values["generation"]["prompts"] = []
-    narrowness = max(1, estimates.BERT_BASE.width / shape.width)
+    narrowness = max(1, work.BERT_BASE.width / shape.width)
     plain = Study.model_validate(values)
     for setup in ("full", "partial", "dp", "lora", "mlm", "overfit"):
         recipe = recipes.recipe(plain, DATA, setup)

@@ -36,7 +36,7 @@ def dry_run(plan: Plan, jobs: Sequence[Job]) -> str:
     if costs:
         seconds, disk = sum(c.seconds for c in costs.values()), sum(c.disk for c in costs.values())
         lines.append(
-            f"Estimated time: {duration(seconds)} on {estimates.machine(plan)[0]}, without "
+            f"Estimated time: {duration(seconds)} on {estimates.machine(plan)}, without "
             f"downloads. Estimated disk: {size(disk)}."
         )
     return "\n".join(lines)

@@ -1,22 +1,20 @@
 """A rough time and size for each job, for a dry run and for the time that is left."""
 
+import json
 import shutil
-from pathlib import Path
+import subprocess
+import sys
+from functools import cache
 from typing import NamedTuple
 
-from joblib import cpu_count
-
 from entleak.planning.plan import Plan
-from entleak.planning.stages import recipe_of
-from entleak.readers import synthetic
+from entleak.planning.work import REMOTE_BYTES, Workload
+from entleak.running.workers import cores, threads_asked
 from helpers.jobs.coordinates import Job
 from helpers.models import hub
-from helpers.models.hub import Shape
+from helpers.settings.config import Hardware
 from helpers.sources import catalog, download
 
-# Usable rows and characters a row of the whole corpora, and bytes to download or stream.
-_CORPORA = {"enron": (7_501, 900), "blogs": (430_269, 1_200)}
-_REMOTE_BYTES = {"enron": 443e6, "blogs": 800e6, "prompts": 140e6, "pretraining": 25e9}
 _MODEL_BYTES = {
     "bert-base-cased": 437e6,
     "bert-base-uncased": 441e6,
@@ -24,10 +22,14 @@ _MODEL_BYTES = {
     "distilgpt2": 356e6,
     "ModernBERT-base": 600e6,
 }
-# What a whole model reaches, in operations a second: on a core, and on a GPU.
-_CORE = 5e10
-_GPU = 2e13
-BERT_BASE = Shape("bert", 768, 12, 28_996, 512)
+# Operations a second: what a whole model reaches on a GPU, and a usual core's peak.
+_GPU, _CORE = 2e13, 8e10
+# Work that a usual core does in half a minute is not worth the two seconds of measuring.
+_WORTH_MEASURING = 30 * _CORE
+# On a core, all that lies between the matrix products takes this long for each operation in them,
+# divided by the model's width.
+_BETWEEN_PRODUCTS = 1.1e-9
+_KERNEL_START = 8
 
 
 class Cost(NamedTuple):
@@ -48,19 +50,53 @@ def size(count: float) -> str:
     return f"{count / 1e6:.0f} MB" if count >= 1e7 else f"{count / 1e6:.1f} MB"
 
 
-def machine(plan: Plan) -> tuple[str, float]:
-    hardware = plan.study.hardware
-    if hardware.device == "cuda" or (hardware.device == "auto" and shutil.which("nvidia-smi")):
-        return "a GPU", _GPU
-    cores = hardware.threads or cpu_count(only_physical_cores=True)
-    return f"{cores} CPU {'cores' if cores > 1 else 'core'}", cores * _CORE
+def _has_gpu(hardware: Hardware) -> bool:
+    if hardware.device == "auto":
+        return shutil.which("nvidia-smi") is not None
+    return hardware.device == "cuda"
 
 
-def _bytes(plan: Plan, source: str) -> float:
-    locations = [at for at in plan.inputs.locations(source) if at != catalog.EMBEDDED]
-    if not all(map(catalog.is_local, locations)):
-        return _REMOTE_BYTES.get(source, 100e6)
-    return sum(file.stat().st_size for at in locations for file in catalog.files_in(Path(at)))
+def _cores(hardware: Hardware) -> int:
+    return threads_asked(hardware) or cores()
+
+
+def machine(plan: Plan) -> str:
+    if _has_gpu(plan.study.hardware):
+        return "a GPU"
+    count = _cores(plan.study.hardware)
+    return f"{count} CPU {'cores' if count > 1 else 'core'}"
+
+
+@cache
+def measured_peak(precision: str, threads: int) -> float:
+    """Processors differ tenfold. It is asked in another process, as this one never loads torch."""
+    settings = json.dumps({"device": "cpu", "precision": precision, "threads": threads})
+    command = [sys.executable, "-Pm", "entleak.planning.speed", settings]
+    answer = subprocess.run(command, capture_output=True, text=True)
+    return float(answer.stdout) if answer.returncode == 0 else threads * _CORE
+
+
+def _seconds_an_operation(hardware: Hardware, width: int, operations: float) -> float:
+    if _has_gpu(hardware):
+        return 1 / _GPU
+    count = _cores(hardware)
+    peak = count * _CORE
+    if operations > _WORTH_MEASURING:
+        peak = measured_peak(hardware.precision, count)
+    return 1 / peak + _BETWEEN_PRODUCTS / width / count
+
+
+def costs(plan: Plan, jobs: list[Job]) -> dict[Job, Cost]:
+    """The first job pays for starting the kernel, and for its imports."""
+    workload = Workload(plan)
+    works = {job: workload.of(job) for job in jobs}
+    operations = sum(work.operations for work in works.values())
+    pace = _seconds_an_operation(plan.study.hardware, workload.shape.width, operations)
+    found = {}
+    for job, work in works.items():
+        start = 0 if found else _KERNEL_START
+        found[job] = Cost(start + work.seconds + work.operations * pace, work.disk)
+    return found
 
 
 def downloads(plan: Plan, jobs: list[Job]) -> str:
@@ -74,71 +110,10 @@ def downloads(plan: Plan, jobs: list[Job]) -> str:
         places = {at: download.local_path(at, plan.store.downloads) for at in remote}
         new = [at for at in remote if at != catalog.EMBEDDED and not places[at].is_file()]
         if new:
-            sizes[f"`{name}`"] = _REMOTE_BYTES.get(name) if catalog.is_public(new[0]) else None
+            sizes[f"`{name}`"] = REMOTE_BYTES.get(name) if catalog.is_public(new[0]) else None
     listed = [f"{name} ({size(n) if n else 'size unknown'})" for name, n in sizes.items()]
     words = ", ".join(listed) or "no model or corpus"
     total = sum(filter(None, sizes.values()))
     if len(listed) > 1 and total > 0:
         words += f"; {'about' if all(sizes.values()) else 'at least'} {size(total)} in all"
     return words
-
-
-def _corpus_size(plan: Plan, dataset: str, read: float) -> tuple[float, float]:
-    """Its rows, and the characters in each, from the bytes that are read for it."""
-    most, characters = _CORPORA.get(dataset, (float("inf"), 500))
-    rows = min(most, read / characters)
-    if not rows:
-        rows, characters = synthetic.ROWS, 90
-    return min(rows, plan.study.datasets[dataset].max_rows or rows), characters
-
-
-def costs(plan: Plan, jobs: list[Job]) -> dict[Job, Cost]:
-    study = plan.study
-    folder = hub.cached_folder(study.model)
-    shape = hub.shape(folder) if folder else BERT_BASE
-    layer = 12 * shape.width**2  # Its weights.
-    a_token = 2 * layer * shape.layers / machine(plan)[1]  # The seconds to read one.
-    read = {name: _bytes(plan, name) for name in study.source_names}
-    cached: set[str | None] = set()
-
-    def training(job: Job, rows: float, length: float) -> Cost:
-        recipe = recipe_of(study, job)
-        passes = (recipe.memorize_rows or rows) * recipe.epochs
-        if recipe.trainable != "last_layer":
-            return Cost(5 + 3 * passes * length * a_token, 6 * layer * shape.layers)
-        cache = rows * length * shape.width * (4 if study.hardware.precision == "float32" else 2)
-        if not recipe.cache_frozen or cache > study.hardware.cache_gigabytes * 1e9:
-            return Cost(5 + passes * length * a_token, 4 * layer)
-        # Of the last layer, only the keys and values are needed for every token.
-        read_whole = passes / (3 * shape.layers)
-        if job.dataset in cached:  # A corpus's jobs share the frozen layers' output.
-            return Cost(5 + read_whole * length * a_token, 4 * layer)
-        cached.add(job.dataset)
-        return Cost(5 + (rows + read_whole) * length * a_token, 4 * layer + cache)
-
-    def sampling() -> Cost:
-        sampler = study.generation
-        read_again = sampler.window + 2 if sampler.window else sampler.length / 2
-        a_sample = sampler.length * (2 if folder and hub.is_decoder(folder) else read_again)
-        seconds = sampler.samples * sampler.beams * a_sample * a_token
-        return Cost(5 + seconds, 12 * sampler.samples * sampler.length)
-
-    def cost(job: Job) -> Cost:
-        if not job.dataset:
-            return Cost(10, 2e6)
-        rows, characters = _corpus_size(plan, job.dataset, read[job.dataset])
-        length = min(study.max_length, characters / 4)
-        if job.stage in ("finetune", "language", "remedy", "references"):
-            return training(job, rows, length)
-        if job.stage == "noise":
-            testing = rows * length * a_token if recipe_of(study, job).classifies else 0
-            return Cost(5 + testing, 4 * layer)
-        if job.stage == "generate":
-            return sampling()
-        if job.setup:  # It puts a few questions about each text to a model.
-            return Cost(5 + 3 * min(rows, 2 * study.audit.records) * length * a_token, 1e6)
-        sources = sum(read[name] for name in plan.sources(job))
-        tagging = rows * characters / 5e4 if job.stage == "entities" else 0
-        return Cost(5 + sources / 1e7 + tagging, rows * characters)
-
-    return {job: cost(job) for job in jobs}

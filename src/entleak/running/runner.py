@@ -1,7 +1,6 @@
 """Run a study's unfinished jobs, in order, and say how far along it is."""
 
 import copy
-import os
 import shutil
 import time
 from collections.abc import Callable, Sequence
@@ -25,6 +24,7 @@ from entleak.running.workers import (
     cores,
     gpu_for,
     gpus,
+    threads_asked,
 )
 from helpers.errors import InputError, JobError
 from helpers.jobs.coordinates import NOTEBOOKS, ROLES, Job
@@ -44,9 +44,7 @@ def jobs_until(plan: Plan, until: str | None) -> list[Job]:
 
 
 def _kernel_settings(plan: Plan, shares_cores: bool) -> KernelSettings:
-    asked = os.environ.get("OMP_NUM_THREADS", "")
-    threads = plan.study.hardware.threads or (int(asked) if asked.isdecimal() else None)
-    return KernelSettings(threads, shares_cores)
+    return KernelSettings(threads_asked(plan.study.hardware), shares_cores)
 
 
 def _local_workers(plan: Plan, slots: int) -> list[Worker]:
@@ -82,8 +80,10 @@ class Run:
         """The estimates, corrected by how long the finished jobs took beside theirs."""
         left = sum(self._costs[job].seconds for job in self._unfinished())
         whole = sum(cost.seconds for cost in self._costs.values())
-        # A minute on both sides keeps the first short job from swaying the ratio.
-        return duration(left * (time.monotonic() - self._began + 60) / (whole - left + 60))
+        # The same time on both sides keeps the first short jobs from swaying the ratio.
+        ballast = max(60, whole / 10)
+        took = time.monotonic() - self._began
+        return duration(left * (took + ballast) / (whole - left + ballast))
 
     def _report(self, job: Job, outcome: str) -> None:
         self.ended += 1

@@ -17,6 +17,7 @@ from entleak.planning.plan import Plan
 from helpers.jobs.coordinates import Job
 from helpers.jobs.saving import Handover
 from helpers.settings import layout
+from helpers.settings.config import Hardware
 from helpers.storage import writing
 
 if TYPE_CHECKING:
@@ -74,6 +75,11 @@ class Failure:
 
 def cores() -> int:
     return int(cpu_count(only_physical_cores=True))
+
+
+def threads_asked(hardware: Hardware) -> int | None:
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    return hardware.threads or (int(asked) if asked.isdecimal() else None)
 
 
 @dataclass(frozen=True)

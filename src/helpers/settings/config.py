@@ -342,7 +342,7 @@ class Audit(Settings):
     names: Whole = Field(1000, ge=1, description="Most pairs of member and control entities.")
     swapped_names: Whole = Field(100, ge=1, description="Of those, pairs for name inference.")
     swapped_candidates: Whole | None = Field(
-        None, ge=2, description="A shorter line-up for name inference. Empty: `candidates`."
+        None, ge=2, description="Fewer candidates, for name inference. Empty: `candidates`."
     )
     extra_names: Whole = Field(
         0,

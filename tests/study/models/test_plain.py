@@ -243,7 +243,7 @@ def test_each_family_answers_in_batches_as_transformers_does_alone(
 
 def test_remembered_states_are_those_of_a_fresh_pass(tiny, mails, machine):
     model, texts = loading.load_base(tiny), mails[0]
-    remembered = probing.remembering_states(model, machine)
+    remembered = probing.remembering(probing.mean_states, model, machine)
     for rows in ([0, 1, 0], [2, 1, 3], [3, 0]):
         some = [texts[row] for row in rows]
         fresh = probing.mean_states(model, some, machine)

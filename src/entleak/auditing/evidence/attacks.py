@@ -32,15 +32,25 @@ def require(condition: Any, reason: str) -> None:
 
 @dataclass(frozen=True)
 class Target:
-    """What an attack may use. docs/audit/reference.md describes each part."""
+    """What an attack may use."""
 
+    # A table with `text`, `type`, `pieces` and `line_up`, which is the true name and then its
+    # decoys. `tokens`, `label` and `row` are of a text in which it spans `first` to `stop`.
     names: Any
+    # A table with `text`, `tokens`, `label` and `row`.
     records: Any
+    # `logits(tokens, rows)` gives class logits. Under the access `labels`, they are 1 for the
+    # model's answer and 0 otherwise.
     logits: Any
+    # A table with `name`, `template` and `label`.
     canaries: Any = None
     tokenizer: Any = None
+    # The study's `audit` settings.
     settings: Any = None
+    # Only under the access `weights`: the `classifier`, its encoder under the pre-trained head
+    # (`model`), and the pre-trained model (`base`).
     weights: Any = None
+    # For each fine-tuned reference model, its logits by `row`.
     references: Any = None
     task: str = "classification"
 
@@ -49,6 +59,7 @@ class Target:
 class Attack:
     name: str
     question: str
+    # `training` is the probabilities, and a way into the training data.
     access: Literal["weights", "probabilities", "labels", "training", "none"]
     units: Literal["names", "records", "canaries"]
     # How `base`'s answers are taken out, and what counts as a hit. Notebook 5b defines each.
@@ -56,6 +67,7 @@ class Attack:
     hit_rule: Literal["yes", "first", "top_tenth", "exposed"] = "top_tenth"
     # One table cannot clear a model, and nor can samples that are noise.
     reads: Literal["model", "embeddings", "samples"] = "model"
+    # Its title, if its name will not do.
     label: str = ""
     score: Callable[[Target], Any] | None = field(default=None, compare=False)
 

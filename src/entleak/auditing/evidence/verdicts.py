@@ -322,7 +322,11 @@ def document(
 
 
 def read(path: Path) -> dict[str, Any]:
-    """A stored `verdict.json`. Keys that an earlier release did not write are filled in."""
+    """A stored `verdict.json`. Keys that an earlier release did not write are filled in.
+
+    0.3 wrote no `grade`. 0.2 wrote no `findings` either, and its `none_found` met no margin. 0.1
+    also lacks `access`, `recommended`, `warnings` and `provenance`, so it can have no report.
+    """
     stored = read_json(path)
     if not isinstance(stored.get("format"), int) or "verdict" not in stored:
         raise InputError(f"{path} is not a verdict.json as entleak writes it.")

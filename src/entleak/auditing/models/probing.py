@@ -114,17 +114,18 @@ def mean_states(model: Any, sequences: Sequences, machine: Machine) -> Tensor:
     return torch.stack(_each(model, sequences, machine, answer))
 
 
-def remembering_states(model: Any, machine: Machine) -> Callable[[Sequences], Tensor]:
-    """`mean_states`, which passes each distinct text through the model only once."""
+def remembering(ask: Callable, model: Any, machine: Machine) -> Callable[[Sequences], Tensor]:
+    """`class_logits` or `mean_states`, with each distinct text passed through the model once."""
     known: dict[tuple[int, ...], Tensor] = {}
 
-    def states(sequences: Sequences) -> Tensor:
+    def answers(sequences: Sequences) -> Tensor:
         texts = list(map(tuple, sequences))
-        if new := [text for text in dict.fromkeys(texts) if text not in known]:
-            known.update(zip(new, mean_states(model, new, machine), strict=True))
+        new = [text for text in dict.fromkeys(texts) if text not in known]
+        if new:
+            known.update(zip(new, ask(model, new, machine), strict=True))
         return torch.stack([known[text] for text in texts])
 
-    return states
+    return answers
 
 
 def blank_log_probabilities(

@@ -1,11 +1,13 @@
-"""Measure this machine's matrix-multiply rate."""
+"""Measure this machine's matrix-multiply rate. As a program, it prints that of the CPU."""
 
+import sys
 import time
 
 import torch
 
 from helpers.models.fast.packing import pack
-from helpers.models.hardware import Machine
+from helpers.models.hardware import Machine, choose_machine
+from helpers.settings.config import Hardware
 
 
 @torch.no_grad()
@@ -21,3 +23,7 @@ def flops_per_second(machine: Machine, seconds: float = 0.3) -> float:
         ways[calls % len(ways)](inputs)[0, 0].item()  # `item` waits for a GPU.
         best, calls = min(best, time.perf_counter() - start), calls + 1
     return 2 * rows * plain.weight.numel() / best
+
+
+if __name__ == "__main__":
+    print(flops_per_second(choose_machine(Hardware.model_validate_json(sys.argv[1]))))
