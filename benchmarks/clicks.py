@@ -31,9 +31,11 @@ def seconds_to_use(control: widgets.Widget) -> float:
 
 
 def slowest_click(explorer: Explorer) -> float:
-    """The buttons come first, since a menu may replace them."""
-    controls = sorted(controls_of(explorer), key=lambda one: not isinstance(one, widgets.Button))
-    return max(map(seconds_to_use, controls))
+    slowest = 0.0
+    for control in list(controls_of(explorer)):
+        if control in controls_of(explorer):  # An earlier click may have replaced it.
+            slowest = max(slowest, seconds_to_use(control))
+    return slowest
 
 
 if __name__ == "__main__":

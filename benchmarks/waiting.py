@@ -18,6 +18,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 import nbformat
@@ -36,7 +37,9 @@ Timings = Iterator[tuple[str, float]]
 def seconds(folder: Path, *arguments: object) -> float:
     start = time.perf_counter()
     command = [sys.executable, *map(str, arguments)]
-    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
     return time.perf_counter() - start
 
 
@@ -99,15 +102,19 @@ def the_audit(folder: Path, texts: pd.DataFrame) -> Timings:
 
 
 def measure(texts: pd.DataFrame, rows: int) -> pd.DataFrame:
-    columns = {}
     with tempfile.TemporaryDirectory() as temporary:
+        timings = {"recorded": looking_at(Path(temporary), "recorded")}
         for size, factor in FACTORS.items():
             folder = Path(temporary) / size
             folder.mkdir()
             some = texts.sample(factor * rows, random_state=0)
-            columns[size] = dict(the_study(folder, some, factor)) | dict(the_audit(folder, some))
-        columns["recorded"] = dict(looking_at(Path(temporary), "recorded"))
-    return pd.DataFrame(columns).rename_axis("step").round(2)
+            timings[size] = chain(the_study(folder, some, factor), the_audit(folder, some))
+        measured = []
+        for size, steps in timings.items():
+            for step, took in steps:
+                print(f"{size}, {step}: {took:.2f} s", file=sys.stderr)
+                measured.append({"input": size, "step": step, "seconds": round(took, 2)})
+    return pd.DataFrame(measured)
 
 
 def parse(arguments: list[str] | None = None) -> argparse.Namespace:
@@ -121,9 +128,9 @@ def parse(arguments: list[str] | None = None) -> argparse.Namespace:
 def main() -> None:
     options = parse()
     table = measure(pd.read_csv(options.texts, dtype=str), options.rows)
-    print(table.to_string(na_rep=""))
+    print(table.pivot_table("seconds", "step", "input", sort=False).to_string(na_rep=""))
     if options.into:
-        table.to_csv(options.into)
+        table.to_csv(options.into, index=False)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import argparse
 import errno
+import gc
 import io
 import os
 import signal
@@ -151,6 +152,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         # For terminals that know only ASCII, and for logs that someone is watching.
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     signal.signal(signal.SIGTERM, _stop)
+    gc.set_threshold(50_000)  # Or it walks the objects of our imports again and again.
     study_file = Path(getattr(arguments, "study", None) or "").absolute()
     places = [study_file.parent.parent] * study_file.is_file()
     try:

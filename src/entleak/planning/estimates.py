@@ -92,7 +92,7 @@ def costs(plan: Plan, jobs: list[Job]) -> dict[Job, Cost]:
     works = {job: workload.of(job) for job in jobs}
     operations = sum(work.operations for work in works.values())
     pace = _seconds_an_operation(plan.study.hardware, workload.shape.width, operations)
-    found = {}
+    found: dict[Job, Cost] = {}
     for job, work in works.items():
         start = 0 if found else _KERNEL_START
         found[job] = Cost(start + work.seconds + work.operations * pace, work.disk)

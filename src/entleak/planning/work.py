@@ -26,8 +26,11 @@ _CORPORA = {"enron": (7_501, 900), "blogs": (430_269, 1_200)}
 # A corpus up to this size is read, which takes about a second. A larger one goes by its size.
 _MOST_BYTES_READ, _MOST_ROWS_READ = 10e6, 100_000
 _CHARACTERS_A_TOKEN = 4
-# Seconds on a usual core: for spaCy to tag a character, and for a step of Adam to move a weight.
-_TAGGING, _MOVING = 1.4e-5, 3e-9
+# Seconds on a usual core: for spaCy to tag a character, for a step of Adam to move a weight, and
+# for the sampler's rules to look at a logit.
+_TAGGING, _MOVING, _RANKING = 1.4e-5, 2e-9, 2.5e-9
+# How much longer a model takes to read a token as transformers builds it, with padding.
+_PLAIN_PATH = 1.3
 
 
 class Work(NamedTuple):
@@ -52,7 +55,8 @@ class Workload:
         self._is_decoder = bool(folder and hub.is_decoder(folder))
         self._layer = 12 * self.shape.width**2  # Its weights.
         self._embeddings = self.shape.vocabulary * self.shape.width
-        self._a_token = 2 * self._layer * self.shape.layers
+        is_fast = self.shape.is_bert_shaped and plan.study.hardware.fast_path
+        self._a_token = 2 * self._layer * self.shape.layers * (1 if is_fast else _PLAIN_PATH)
         self._texts: dict[str, Texts] = {}
         self._have_a_cache: set[str | None] = set()
 
@@ -111,10 +115,10 @@ class Workload:
             if recipe.objective == "language":
                 a_text += texts.tokens * 2 * self._embeddings
             weights = self._layer * self.shape.layers + self._embeddings
-            return Work(2 + steps * weights * _MOVING, 3 * passes * a_text + testing, 4 * weights)
+            return Work(1 + steps * weights * _MOVING, 3 * passes * a_text + testing, 4 * weights)
 
         # The last layer runs for one token of a text, which attends to the others.
-        seconds = 2 + steps * self._layer * _MOVING
+        seconds = 1 + steps * self._layer * _MOVING
         last = passes * 2 * self._layer * (3 + texts.tokens / 20) * (2 if recipe.private else 1)
         cache = (texts.rows + held_out) * texts.tokens * self.shape.width
         cache *= 4 if hardware.precision == "float32" else 2
@@ -129,16 +133,18 @@ class Workload:
         sampler = self._study.generation
         prompt = min(sampler.prompt_characters / _CHARACTERS_A_TOKEN, sampler.length / 2)
         if self._is_decoder:
-            read_again = 1.5  # Its cache is copied at every step.
+            read_again = 1.0
         elif sampler.window:
-            read_again = sampler.window + 1.5  # The blank, and reading the older tokens' keys.
+            blank = 4 if sampler.next_token == "masks" else 1
+            read_again = sampler.window + blank
         else:
             read_again = (prompt + sampler.length) / 2
         samples = sampler.samples * sampler.beams
         steps = samples * (sampler.length - prompt)
         operations = (samples * prompt + steps * read_again) * self._a_token
         operations += steps * 2 * self._embeddings
-        return Work(2, operations, 12 * sampler.samples * sampler.length)
+        seconds = 1 + steps * self.shape.vocabulary * _RANKING
+        return Work(seconds, operations, 12 * sampler.samples * sampler.length)
 
     def _attacking(self, job: Job, texts: Texts, held_out: float) -> Work:
         audit = self._study.audit
@@ -158,7 +164,7 @@ class Workload:
     def of(self, job: Job) -> Work:
         """The jobs are asked about in the order in which they run."""
         if not job.dataset:
-            return Work(3, 0, 2e6)
+            return Work(2.5, 0, 2e6)
         texts, held_out = self._split(job.dataset)
         if job.stage in ("finetune", "language", "remedy", "references", "head"):
             return self._training(job, texts, held_out)

@@ -34,9 +34,10 @@ class Machine:
         return int(psutil.virtual_memory().total)
 
     def training_tokens(self, config: Any) -> int:
-        """Tokens whose activations fit in half of the memory."""
-        bytes_a_token = 160 * config.hidden_size * config.num_hidden_layers
-        return self.settings.tokens_per_pass or max(512, self.memory // 2 // bytes_a_token)
+        """Tokens whose activations fit in half of the memory. A CPU is fastest with few."""
+        fitting = self.memory // 2 // (160 * config.hidden_size * config.num_hidden_layers)
+        fastest = 2048 * 768 // config.hidden_size if self.device.type == "cpu" else fitting
+        return self.settings.tokens_per_pass or max(512, min(fitting, fastest))
 
     @property
     def facts(self) -> dict[str, Any]:
