@@ -19,6 +19,7 @@ from helpers.settings import recipes
 from helpers.sources import catalog
 
 BERT_BASE = Shape("bert", 768, 12, 28_996, 512)
+_MINILM = Shape("bert", 384, 12, 30_522, 512)
 # Bytes to download or stream.
 REMOTE_BYTES = {"enron": 443e6, "blogs": 800e6, "prompts": 140e6, "pretraining": 25e9}
 # Usable rows and characters a row of the whole corpora.
@@ -55,10 +56,13 @@ class Workload:
         self._is_decoder = bool(folder and hub.is_decoder(folder))
         self._layer = 12 * self.shape.width**2  # Its weights.
         self._embeddings = self.shape.vocabulary * self.shape.width
-        is_fast = self.shape.is_bert_shaped and plan.study.hardware.fast_path
-        self._a_token = 2 * self._layer * self.shape.layers * (1 if is_fast else _PLAIN_PATH)
+        self._a_token = self._to_read_a_token(self.shape)
         self._texts: dict[str, Texts] = {}
         self._have_a_cache: set[str | None] = set()
+
+    def _to_read_a_token(self, shape: Shape) -> float:
+        is_fast = shape.is_bert_shaped and self._study.hardware.fast_path
+        return 24 * shape.width**2 * shape.layers * (1 if is_fast else _PLAIN_PATH)
 
     @cached_property
     def _bytes(self) -> dict[str, float]:
@@ -111,7 +115,7 @@ class Workload:
         steps = passes / recipe.batch_size
         a_text = texts.tokens * self._a_token
         testing = 0 if recipe.memorize_rows else held_out * a_text
-        if recipe.trainable not in ("last_layer", "head"):
+        if recipe.trainable != "last_layer":
             if recipe.objective == "language":
                 a_text += texts.tokens * 2 * self._embeddings
             weights = self._layer * self.shape.layers + self._embeddings
@@ -161,15 +165,28 @@ class Workload:
         tokens += 0 if job.setup == "base" else 2 * records * texts.tokens
         return Work(4 + self._embeddings / 2e6, tokens * self._a_token, 1e6)
 
+    def _on_a_head(self, job: Job, texts: Texts, held_out: float) -> Work:
+        """Its own encoder reads each text once. Half of what a probe asks about is new to it."""
+        folder = hub.cached_folder(recipe_of(self._study, job).encoder)
+        a_token = self._to_read_a_token(hub.shape(folder) if folder else _MINILM)
+        if job.stage == "head":
+            return Work(5, (texts.rows + held_out) * texts.tokens * a_token, 1e6)
+        work = self._attacking(job, texts, held_out)
+        share = a_token / self._a_token / 2 if job.stage == "probe" else 0
+        return work._replace(operations=work.operations * share)
+
     def of(self, job: Job) -> Work:
         """The jobs are asked about in the order in which they run."""
         if not job.dataset:
             return Work(2.5, 0, 2e6)
         texts, held_out = self._split(job.dataset)
-        if job.stage in ("finetune", "language", "remedy", "references", "head"):
-            return self._training(job, texts, held_out)
         if job.stage == "generate":
             return self._sampling()
+        is_trained = job.setup in recipes.trained_setups(self._study)
+        if is_trained and recipe_of(self._study, job).stage == "head":
+            return self._on_a_head(job, texts, held_out)
+        if job.stage in ("finetune", "language", "remedy", "references"):
+            return self._training(job, texts, held_out)
         if job.stage in ("weights", "probe"):
             return self._attacking(job, texts, held_out)
         if job.setup:  # It makes or opens a model, and scores it.

@@ -113,6 +113,7 @@ class Run:
                 self._blocked += 1
                 continue
             if self.plan.done(job):
+                del self._costs[job]  # It says nothing about the machine's speed.
                 self._report(job, "up to date")
                 continue
             worker = self.idle.pop()
