@@ -389,7 +389,7 @@ class Hardware(Settings):
         None, ge=1, description="CPU threads of each job. Empty: one a core, whatever `--jobs` is."
     )
     tokens_per_pass: Whole | None = Field(
-        None, ge=1, description="A larger batch accumulates gradients. Empty: what is fastest."
+        None, ge=1, description="A larger batch accumulates gradients. Empty: as suits the device."
     )
     fast_path: bool = Field(
         True, description="Off, a BERT-shaped model too runs as the plain transformers model."
