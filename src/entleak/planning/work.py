@@ -118,6 +118,9 @@ class Workload:
         if recipe.trainable != "last_layer":
             if recipe.objective == "language":
                 a_text += texts.tokens * 2 * self._embeddings
+            if recipe.has_patterns or recipe.trainable == "lora":
+                # The pass back goes through the frozen weights, but makes no gradient for them.
+                return Work(1, 2 * passes * a_text + testing, 4 * self._layer)
             weights = self._layer * self.shape.layers + self._embeddings
             return Work(1 + steps * weights * _MOVING, 3 * passes * a_text + testing, 4 * weights)
 
